@@ -1,0 +1,49 @@
+"""The `redis` section."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from sidecar.config.base import Secret, Section
+
+
+class Sentinel(Section):
+    """Finds the primary through Sentinel. The host in `url` is then not used."""
+
+    hosts: list[str] = Field(min_length=1)
+    """The sentinels, as `host:port`."""
+    service: str
+    """The primary's name."""
+    password: Secret | None = None
+    """The sentinels' own password."""
+
+
+class RedisConfig(Section):
+    """The store that replicas share. A plain URL is short for `{url: ...}`. Without it the store is SQLite."""
+
+    url: str = "redis://localhost:6379"
+    """`redis://[user@]host:port/db`, or `rediss://` for TLS."""
+    password: Secret | None = None
+    """By default `TCVA_REDIS_PASSWORD`, where that is set."""
+    ca_file: Path | None = None
+    """The certificates to trust for TLS, in place of the system's."""
+    cert_file: Path | None = None
+    """A client certificate."""
+    key_file: Path | None = None
+    """The client certificate's key."""
+    sentinel: Sentinel | None = None
+    prefix: str = Field("tcva", pattern=r"^[\w.:-]+$")
+    """Starts every key, so that several deployments can share a Redis."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_url(cls, value: object) -> object:
+        return {"url": value} if isinstance(value, str) else value
+
+    @field_validator("url")
+    @classmethod
+    def _scheme(cls, url: str) -> str:
+        if urlsplit(url).scheme not in ("redis", "rediss", "unix"):
+            raise ValueError("write it like redis://localhost:6379, or rediss:// for TLS")
+        return url

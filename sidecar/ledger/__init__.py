@@ -1,0 +1,1 @@
+"""Counts of tallies over time: a journal of ended exchanges, folded into pages."""

@@ -1,0 +1,105 @@
+"""What moves between the sources, the readers and the inbox."""
+
+from enum import StrEnum
+
+from msgspec import Struct, field
+
+from tcva.exchange import Exchange
+
+DEFAULT_LABEL = "default"
+"""The tenant or domain of an exchange that names none."""
+
+
+class Format(StrEnum):
+    """What a topic, an endpoint or a file holds. OTLP may be protobuf or JSON."""
+
+    OTLP_TRACES = "otlp_traces"
+    OTLP_LOGS = "otlp_logs"
+    JSON = "json"
+
+
+class Origin(Struct, frozen=True, array_like=True):
+    """Where in Kafka a record lies."""
+
+    topic: str
+    partition: int
+    offset: int
+
+
+class Record(Struct, frozen=True):
+    """One Kafka message or HTTP body."""
+
+    value: bytes
+    format: Format
+    time: float
+    """Kafka's timestamp, or the time of arrival. All times are seconds since the epoch."""
+    origin: Origin | None = None
+    headers: dict[str, str] = {}
+    tenant: str | None = None
+    """Set when a tenant's token sent it. It overrides whatever the record says."""
+
+
+class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A sampled exchange with its labels, or the reason why there is nothing to judge."""
+
+    key: str
+    """What makes it the same exchange when it comes again: trace and span id, else tenant and id, else origin."""
+    time: float
+    tenant: str = DEFAULT_LABEL
+    domain: str = DEFAULT_LABEL
+    exchange: Exchange | None = None
+    skip: str | None = None
+    """The reason, exactly when there is no exchange."""
+    id: str | None = None
+    conversation: str | None = None
+    model: str | None = None
+    prompt_version: str | None = None
+    trace_id: str | None = None
+    span_id: str | None = None
+    response_id: str | None = None
+    evidence_names: tuple[str, ...] = ()
+    """The document or tool behind each evidence text, or "" where it is not known."""
+    retrieval_empty: bool = False
+    """Retrieval ran and found nothing, whatever other evidence there is."""
+    origin: Origin | None = None
+    human: float | None = None
+    """A label from a file's `human` column."""
+
+
+class Piece(Struct, frozen=True):
+    """The part of a span or log record that matters, on its way to meet the rest of its trace."""
+
+    trace: str
+    id: str
+    """The same when the piece is delivered again, and unique within its trace."""
+    body: bytes
+    time: float
+    """The time of the record that brought it."""
+
+
+class Reject(Struct, frozen=True):
+    """Input that can never be judged."""
+
+    reason: str
+    """Fit for a label, such as `malformed` or `too_large`."""
+    detail: str
+    """The cause in words, with no conversation text."""
+    origin: Origin | None = None
+
+
+class Reading(Struct):
+    """What some records held."""
+
+    samples: list[Sample] = field(default_factory=list)
+    pieces: list[Piece] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    unsampled: int = 0
+    """Plain exchanges and traces that sampling left out."""
+
+
+class Assembly(Struct, frozen=True):
+    """What the pieces of a trace amount to if no more come."""
+
+    samples: list[Sample]
+    incomplete: bool = False
+    """A piece is visibly missing, so the trace is worth waiting for until its cap."""

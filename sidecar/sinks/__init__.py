@@ -1,0 +1,1 @@
+"""Results out: Prometheus, OpenTelemetry and Kafka."""

@@ -1,0 +1,1 @@
+"""Bytes in: Kafka, HTTP and files."""

@@ -1,0 +1,18 @@
+"""Judges: any LiteLLM model, or the local one."""
+
+from tcva.judges.base import Judge, JudgeError, JudgeFailed, JudgeUnavailable
+from tcva.judges.settings import LOCAL, JudgeSettings
+
+__all__ = ["Judge", "JudgeError", "JudgeFailed", "JudgeSettings", "JudgeUnavailable", "make_judge"]
+
+
+def make_judge(settings: JudgeSettings | str = LOCAL) -> Judge:
+    """The judge that the settings, or a model's name, describe."""
+    settings = JudgeSettings.model_validate(settings)
+    if settings.model == LOCAL:
+        from tcva.judges.local import LocalJudge
+
+        return LocalJudge(settings)
+    from tcva.judges.llm import LLMJudge
+
+    return LLMJudge(settings)
