@@ -1,0 +1,79 @@
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tcva.sentences import MAX_SENTENCE, split_sentences
+
+
+def sentences(text):
+    return [text[start:end] for start, end in split_sentences(text)]
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["It opens at 7 am.", "A pass costs 6.50 euros!", "Is that fine?"],
+        ["Dr. Okafor runs the U.K. lifeguard course.", "J. R. Smith helps, e.g. On Mondays."],
+        ["She moved to the U.S.", "The U.S. Senate met on Jan. 5 in room No. 4."],
+        ["We close at 9 p.m.", "Towels cost extra from 8 a.m. Monday."],
+        ["See https://example.com/a.b?c=1 or v2.3.1.", "Write to a.b@example.com."],
+        ['He said "Stop."', "Then he left (quickly.)", "**Really.**", "Yes."],
+        ["It is red.[1]", "It is big. [2, 3]", "It took 5 ms.", "That is all."],
+        ["Run `ls . Foo` first.", "Apples, pears etc. are sold."],
+        ["the man was held .", "mr . smith paid $ 3.5 million .", "he left ."],
+        ["the man was held.", "he left."],
+        ["¿Cuánto cuesta?", "¡Seis euros!", "Это дёшево.", "Да."],
+        ["यह सच है।", "هل هذا صحيح؟", "نعم."],
+    ],
+)
+def test_prose(expected):
+    assert sentences(" ".join(expected)) == expected
+
+
+def test_scripts_without_spaces():
+    assert sentences("泳池七点开门。日票六欧元！「好。」对") == ["泳池七点开门。", "日票六欧元！", "「好。」", "对"]
+
+
+def test_markdown():
+    text = (
+        "## Visiting\r\n\n1. **Opens:** 7 am\n2. Pass: 6 euros. Cash only.\n- [x] towels are *not* provided\n---\n"
+        "> Quoted.\n| Day | Hours. Roughly |\n|---|---|\n| Mon | 7 |\n```python\nx = 1. + A\n\ny = 2\n```\nDone"
+    )
+    assert sentences(text) == [
+        "Visiting",
+        "**Opens:** 7 am",
+        "Pass: 6 euros.",
+        "Cash only.",
+        "towels are *not* provided",
+        "Quoted.",
+        "| Day | Hours. Roughly |",
+        "| Mon | 7 |",
+        "x = 1. + A\n\ny = 2",
+        "Done",
+    ]
+
+
+def test_a_wrapped_line_is_one_sentence_and_fields_are_not():
+    wrapped = "Customers may return most electronics within\nthirty days."
+    assert sentences(wrapped) == [wrapped]
+    assert len(sentences("description: a long line about the parcel and its route\nstatus: shipped")) == 2
+
+
+def test_a_number_that_opens_no_list_is_kept():
+    assert sentences("42. That is the total.") == ["42. That is the total."]
+
+
+@given(st.lists(st.sampled_from([*'aB泳 \n\r\t.!。#-*>|`"[]', "Dr", "``` ", "word " * 9])).map("".join))
+def test_every_letter_is_in_exactly_one_sentence(text):
+    bounds = split_sentences(text)
+    assert all(before[1] <= after[0] for before, after in pairwise(bounds))
+    assert all(piece == piece.strip() for piece in sentences(text))
+    if "```" not in text:
+        assert list(filter(str.isalpha, "".join(sentences(text)))) == list(filter(str.isalpha, text))
+
+
+@pytest.mark.parametrize("unit", [".", "a.", "`", "a ", "> ", " ", "Dr. ", "```\n", ".[1", "\n", "x" * 50 + "\n"])
+def test_huge_runs_end_and_are_cut(unit):
+    assert all(end - start <= MAX_SENTENCE for start, end in split_sentences(unit * (200_000 // len(unit))))
