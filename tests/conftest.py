@@ -1,5 +1,11 @@
+from contextlib import ExitStack
+
 import pytest
 from hypothesis import settings
+
+from tests.support import installers
+from tests.support.kafka import Kafka, unique
+from tests.support.services import Redis
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -10,3 +16,36 @@ def data_dir(tmp_path, monkeypatch):
     """Keeps every test away from the user's own data."""
     monkeypatch.setenv("TCVA_DATA_DIR", str(tmp_path / "data"))
     return tmp_path / "data"
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """Shared by the whole run: use topics and groups of your own. A test that stops a broker makes its own."""
+    with Kafka(tmp_path_factory.mktemp("kafka")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis(tmp_path_factory):
+    """Shared by the whole run: use a prefix of your own, as `redis_config` does."""
+    with Redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_config(redis):
+    """The config's `redis` section for an empty store."""
+    return {"url": redis.url, "prefix": unique("test")}
+
+
+@pytest.fixture
+def started():
+    """`started(service)` starts a server for this test alone."""
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    """The browser's path."""
+    return installers.chromium()
