@@ -18,6 +18,7 @@ class Unscored(StrEnum):
     EVIDENCE_LOST = "evidence_lost"
     UNSUPPORTED_LANGUAGE = "unsupported_language"
     UNSUPPORTED_CRITERION = "unsupported_criterion"
+    TOO_LONG = "too_long"
 
 
 class Span(Struct, frozen=True, array_like=True):
@@ -66,6 +67,10 @@ class Usage(Struct, frozen=True, array_like=True):
     @property
     def tokens(self) -> int:
         return self.prompt_tokens + self.completion_tokens
+
+    @property
+    def microdollars(self) -> int:
+        return round(self.usd * 1_000_000)
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(

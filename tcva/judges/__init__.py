@@ -6,7 +6,7 @@ from tcva.judges.settings import LOCAL, JudgeSettings
 __all__ = ["Judge", "JudgeError", "JudgeFailed", "JudgeSettings", "JudgeUnavailable", "make_judge"]
 
 
-def make_judge(settings: JudgeSettings | str = LOCAL) -> Judge:
+def make_judge(settings: JudgeSettings | str | dict[str, object] = LOCAL) -> Judge:
     """The judge that the settings, or a model's name, describe."""
     settings = JudgeSettings.model_validate(settings)
     if settings.model == LOCAL:

@@ -1,0 +1,183 @@
+"""Grades one exchange: in one call where it fits, and else in parts that leave nothing out."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from tcva.criteria import CONTEXT_RELEVANCE, FAITHFULNESS, Criterion
+from tcva.exchange import Exchange
+from tcva.judgement import Assessment, Claim, Span, Unscored
+from tcva.judges.base import JudgeFailed
+from tcva.judges.llm import prompt
+from tcva.judges.llm.client import count_tokens
+from tcva.judges.llm.prompt import Line, Request
+from tcva.judges.llm.reply import Grades
+from tcva.verdicts import RANK
+
+MOST_ROWS = 40
+"""Sentences, or passages, in one call. Models lose count in longer lists."""
+MOST_CALLS = 100
+MOST_BACKGROUND = 48_000
+_LABEL_TOKENS = 3
+
+T = TypeVar("T")
+Ask = Callable[[Request], Awaitable[Grades]]
+
+
+class Grading:
+    def __init__(self, exchange: Exchange, criteria: Sequence[Criterion], window: int) -> None:
+        self._exchange, self._criteria = exchange, tuple(criteria)
+        self._checks = prompt.of_checks(criteria)
+        self._needs_evidence = FAITHFULNESS in criteria or bool(self._checks)
+        shown = exchange.evidence if self._needs_evidence or CONTEXT_RELEVANCE in criteria else None
+        whole_history = any(check.sees_history for check in self._checks)
+        self._whole = Request(
+            self._criteria,
+            prompt.background(exchange, whole_history, min(window // 4, MOST_BACKGROUND)),
+            prompt.answer_lines(exchange.answer),
+            prompt.evidence_lines(shown or ()),
+            prompt.note(exchange),
+        )
+        # A quarter of the window is kept for the reply.
+        self._room = window * 3 // 4 - count_tokens(self._whole.system() + self._whole.background)
+        self._most_rows = max(1, min(MOST_ROWS, window // 300))
+        self._too_long: tuple[Criterion, ...] = ()
+
+    async def run(self, ask: Ask) -> dict[str, Assessment]:
+        whole = self._whole
+        if not whole.sentences:
+            grades = Grades()
+        elif self._fits(whole) and max(len(whole.sentences), len(whole.passages)) <= self._most_rows:
+            grades = await ask(whole)
+        else:
+            grades = await self._in_parts(ask)
+        return {criterion.name: self._assessment(criterion, grades) for criterion in self._criteria}
+
+    async def _in_parts(self, ask: Ask) -> Grades:
+        whole = self._whole
+        batches = _packed(whole.sentences, self._room // 3, self._most_rows)
+        windows = _packed(whole.evidence, self._room - max(map(_size, batches)))
+        if len(batches) * len(windows or [[]]) > MOST_CALLS:
+            raise self._too_large()
+        parts, end = [], 0
+        for batch in batches:
+            # The sentence before a batch says what its "it" and "they" stand for.
+            before = f"\nThe answer so far ends: {whole.sentences[end - 1].text[-300:]}" if end else ""
+            parts.append(replace(whole, sentences=batch, background=whole.background + before, evidence=()))
+            end += len(batch)
+        if self._needs_evidence:
+            parts = await _all(self._with_evidence(part, whole.evidence, ask) for part in parts)
+        requests = self._passage_requests()
+        if graded := prompt.of_sentences(self._criteria):
+            requests += [replace(part, criteria=graded) for part in parts]
+        if self._checks:
+            used = {line for part in parts for line in part.evidence}
+            request = replace(whole, criteria=self._checks, evidence=[line for line in whole.evidence if line in used])
+            if self._fits(request):
+                requests.append(request)
+            else:
+                self._too_long = self._checks
+        grades = Grades()
+        for part_grades in await _all(map(ask, requests)):
+            grades.add(part_grades)
+        return grades
+
+    async def _with_evidence(self, part: Request, evidence: Sequence[Line], ask: Ask) -> Request:
+        """Where the evidence does not fit, each window of it is searched, and the lines cited in any are kept.
+
+        Verdicts come only from the call that sees those lines together, so that a claim which rests on two windows
+        is not faulted by both.
+        """
+        room = self._room - _size(part.sentences)
+        while _size(evidence) > room:
+            search = replace(part, criteria=(FAITHFULNESS,))
+            found = await _all(ask(replace(search, evidence=window)) for window in _packed(evidence, room))
+            kept = _around(evidence, set().union(*(grades.cited for grades in found)), room)
+            if _size(kept) > max(room, _size(evidence) // 2):
+                raise self._too_large()
+            evidence = kept
+        return replace(part, evidence=evidence)
+
+    def _passage_requests(self) -> list[Request]:
+        if CONTEXT_RELEVANCE not in self._criteria:
+            return []
+        evidence, most = self._whole.evidence, self._most_rows
+        groups: dict[int, list[Line]] = {}
+        for line in evidence:
+            groups.setdefault((line.span.source or 0) // most, []).append(line)
+        windows = [window for lines in groups.values() for window in _packed(lines, self._room)]
+        if len(windows) > MOST_CALLS:
+            raise self._too_large()
+        return [Request((CONTEXT_RELEVANCE,), self._whole.background, evidence=window) for window in windows]
+
+    def _assessment(self, criterion: Criterion, grades: Grades) -> Assessment:
+        claims = grades.claims.get(criterion.name, [])
+        if criterion == CONTEXT_RELEVANCE:
+            claims = _best_of_each(claims)
+        if claims:
+            return Assessment(tuple(claims))
+        if criterion in self._too_long:
+            return Assessment(unscored=Unscored.TOO_LONG)
+        if criterion.name in grades.refused:
+            return Assessment(unscored=Unscored.REFUSAL)
+        without_evidence = criterion == FAITHFULNESS and self._exchange.evidence is None
+        return Assessment(unscored=Unscored.NO_EVIDENCE if without_evidence else Unscored.NO_CLAIMS)
+
+    def _fits(self, request: Request) -> bool:
+        return _size(request.sentences) + _size(request.evidence) <= self._room
+
+    def _too_large(self) -> JudgeFailed:
+        return JudgeFailed(
+            "too_large",
+            f"the exchange cannot be judged in {MOST_CALLS} parts: use a model with a larger context window",
+        )
+
+
+def _size(lines: Sequence[Line]) -> int:
+    return count_tokens("".join([line.text for line in lines])) + _LABEL_TOKENS * len(lines)
+
+
+def _packed(lines: Sequence[Line], room: int, most: int | None = None) -> list[list[Line]]:
+    """Runs of lines, each within `room` tokens and `most` lines."""
+    runs: list[list[Line]] = []
+    used = 0
+    for line in lines:
+        size = _size([line])
+        if not runs or used + size > room or len(runs[-1]) == most:
+            runs.append([])
+            used = 0
+        runs[-1].append(line)
+        used += size
+    return runs
+
+
+def _around(lines: Sequence[Line], cited: set[Span], room: int) -> list[Line]:
+    """The cited lines, with as many of their neighbours as there is room for."""
+    places = [place for place, line in enumerate(lines) if line.span in cited]
+    for reach in (3, 1, 0):
+        near = {place + step for place in places for step in range(-reach, reach + 1)}
+        kept = [line for place, line in enumerate(lines) if place in near]
+        if _size(kept) <= room:
+            break
+    return kept
+
+
+def _best_of_each(claims: Sequence[Claim]) -> list[Claim]:
+    """A passage that spans windows is as useful as its best part."""
+    best: dict[Span, Claim] = {}
+    for claim in claims:
+        best[claim.span] = min(best.get(claim.span, claim), claim, key=lambda each: RANK[each.verdict])
+    return list(best.values())
+
+
+async def _all(jobs: Iterable[Awaitable[T]]) -> list[T]:
+    """Like `gather`, but the first failure stops the rest, which would be paid for in vain."""
+    tasks = [asyncio.ensure_future(job) for job in jobs]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
