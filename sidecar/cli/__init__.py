@@ -12,6 +12,8 @@ COMMANDS = {
     "serve": "Run the service.",
     "eval": "Judge the exchanges in files.",
     "inspect": "Show what would be judged in files or a topic, calling no judge.",
+    "erase": "Erase everything that the store holds of a tenant.",
+    "download": "Fetch and prepare the local judge's models ahead of time.",
 }
 
 

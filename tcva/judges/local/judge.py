@@ -1,0 +1,112 @@
+"""The local judge: small models on the CPU, on a pool of threads."""
+
+import asyncio
+import hashlib
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from tcva.criteria import Criterion
+from tcva.exchange import Exchange
+from tcva.judgement import NO_USAGE, Judgement, Usage
+from tcva.judges.base import JudgeError, JudgeFailed, JudgeUnavailable
+from tcva.judges.local.calibration import FITTED
+from tcva.judges.local.cores import usable_cores
+from tcva.judges.local.models import EMBEDDING, Source, entailment_source, prepare
+from tcva.judges.settings import LOCAL, JudgeSettings
+
+if TYPE_CHECKING:
+    from tcva.judges.local.grader import Grader
+
+# Raise it when a change to the rules moves verdicts. The models and the fitted numbers speak for themselves.
+_RULES = 1
+MAX_ANSWER = 50_000
+MAX_EVIDENCE = 4_000_000
+"""Characters."""
+
+_graders: dict[str, "Grader"] = {}
+_loading = threading.Lock()
+
+
+class LocalJudge:
+    """Judges faithfulness and relevance in English, with no key and at no cost."""
+
+    name = LOCAL
+    price_known = True
+
+    def __init__(self, settings: JudgeSettings) -> None:
+        self._source = entailment_source(settings.local_model)
+        basis = (_RULES, self._source.fingerprint(), EMBEDDING.fingerprint(), FITTED)
+        self.version = f"{LOCAL}-{hashlib.sha256(msgspec.json.encode(basis)).hexdigest()[:10]}"
+        self._cores = usable_cores()
+        self._pool: ThreadPoolExecutor | None = None
+        self._grader: Grader | None = None
+
+    @property
+    def concurrency(self) -> int:
+        # One exchange waits behind each that runs, so that no core idles while results are stored.
+        return self._cores * 2
+
+    async def start(self) -> None:
+        if self._grader is None:
+            self._grader = await _in_daemon_thread(lambda: load_grader(self._source))
+
+    def estimate(self, exchange: Exchange, criteria: Sequence[Criterion]) -> Usage:
+        return NO_USAGE
+
+    async def judge(self, exchange: Exchange, criteria: Sequence[Criterion]) -> Judgement:
+        if len(exchange.answer) > MAX_ANSWER or sum(map(len, exchange.evidence or ())) > MAX_EVIDENCE:
+            raise JudgeFailed(
+                "too_long",
+                f"the local judge reads {MAX_ANSWER:,} characters of answer and {MAX_EVIDENCE:,} of evidence",
+            )
+        await self.start()
+        assert self._grader
+        self._pool = self._pool or ThreadPoolExecutor(self._cores, "local-judge")
+        try:
+            return Judgement(await asyncio.wrap_future(self._pool.submit(self._grader.assess, exchange, criteria)))
+        except Exception as error:
+            # The error's own message may quote the conversation.
+            raise JudgeFailed("judge_error", f"the local judge failed with {type(error).__name__}") from None
+
+    async def aclose(self) -> None:
+        if self._pool:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+            self._pool = None
+
+
+def load_grader(source: Source) -> "Grader":
+    """Blocks while the models download and load. Judges with the same model share one copy."""
+    with _loading:
+        if (key := source.fingerprint()) not in _graders:
+            from tcva.judges.local.grader import Grader
+
+            folder = prepare(source)
+            try:
+                _graders[key] = Grader(folder, prepare(EMBEDDING))
+            except JudgeError:
+                raise
+            except Exception as error:
+                raise JudgeUnavailable(
+                    "model_unfit",
+                    f"cannot load the models in {folder.parent}; delete them to prepare them anew: {error}",
+                ) from error
+        return _graders[key]
+
+
+async def _in_daemon_thread(load: Callable[[], "Grader"]) -> "Grader":
+    """Unlike `asyncio.to_thread`, lets the process end in the middle of a download."""
+    result: Future[Grader] = Future()
+    result.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result.set_result(load())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, name="local-judge-load", daemon=True).start()
+    return await asyncio.wrap_future(result)

@@ -1,0 +1,127 @@
+"""Fetches models and prepares them, once, in a folder that needs no network afterwards."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from tcva.judges.base import JudgeUnavailable
+
+# Part of every prepared folder's name: raise it when `convert` or `graph` would write something else.
+_FORMAT = 1
+
+
+class Source(NamedTuple):
+    """A model on the Hugging Face hub or in a folder."""
+
+    name: str
+    revision: str | None = None
+    onnx: str | None = None
+    """The file to run as it is. By default safetensors are converted, and else the model's own export is taken."""
+
+    @property
+    def folder(self) -> Path | None:
+        path = Path(self.name).expanduser()
+        return path if self.revision is None and path.is_dir() else None
+
+    def fingerprint(self) -> str:
+        """Names the model: a folder by samples of its files, so that copies on other replicas get the same name."""
+        if not self.folder:
+            return hashlib.sha256(f"{_FORMAT} {self.name} {self.revision}".encode()).hexdigest()[:12]
+        digest = hashlib.sha256(str(_FORMAT).encode())
+        for name in ("config.json", "tokenizer.json", "model.safetensors", "model.onnx", "onnx/model.onnx"):
+            if os.access(path := self.folder / name, os.R_OK):
+                size = path.stat().st_size
+                with path.open("rb", buffering=0) as file:
+                    for offset in range(0, size, size // 256 + 1):
+                        file.seek(offset)
+                        digest.update(file.read(4096))
+        return digest.hexdigest()[:12]
+
+
+ENTAILMENT = Source("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb")
+EMBEDDING = Source("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9", "onnx/model_quantized.onnx")
+
+
+def entailment_source(name: str | None) -> Source:
+    return ENTAILMENT if name in (None, ENTAILMENT.name) else Source(name or "")
+
+
+def model_dir() -> Path:
+    return Path(os.environ.get("TCVA_MODEL_DIR") or user_cache_path("tcva") / "models")
+
+
+def prepare(source: Source) -> Path:
+    """The folder with the model's config.json, tokenizer.json and model.onnx. Safe in many processes at once."""
+    label = "folder" if source.folder else re.sub(r"[^\w-]", "-", source.name.rpartition("/")[2])
+    target = model_dir() / f"{label}-{source.fingerprint()}"
+    try:
+        if not target.is_dir():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(target.with_suffix(".lock")):
+                if not target.is_dir():
+                    _build(source, target)
+    except JudgeUnavailable:
+        raise
+    except Exception as error:  # The hub's client, safetensors and the file system each have errors of their own.
+        cause = str(error).strip().partition("\n")[0]
+        raise JudgeUnavailable(
+            "model_missing",
+            f"cannot prepare the model {source.name} in {target.parent}: {cause} "
+            "Check the name, and that TCVA_MODEL_DIR can be written. In a closed network, run `tcva download` "
+            "on a machine that reaches huggingface.co, and copy its folder to TCVA_MODEL_DIR.",
+        ) from error
+    return target
+
+
+def fetch(source: Source, file: str) -> Path:
+    if source.folder:
+        return source.folder / file
+    # The client reads this when it is imported.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(source.name, file, revision=source.revision))
+
+
+def _build(source: Source, target: Path) -> None:
+    from tcva.judges.local.convert import convert, convertible
+
+    draft = target.with_suffix(".draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    for file in ("config.json", "tokenizer.json"):
+        shutil.copyfile(fetch(source, file), draft / file)
+    config = json.loads((draft / "config.json").read_bytes())
+    if not source.onnx and convertible(config) and (weights := _first(source, "model.safetensors")):
+        convert(config, weights, draft)
+    elif exported := fetch(source, source.onnx) if source.onnx else _first(source, "model.onnx", "onnx/model.onnx"):
+        shutil.copyfile(exported, draft / "model.onnx")
+    else:
+        raise JudgeUnavailable(
+            "model_missing",
+            f"cannot get weights for {source.name} that the local judge can run: it needs a DeBERTa-v3, BERT or "
+            "RoBERTa classifier as model.safetensors, or any other as model.onnx or onnx/model.onnx",
+        )
+    for path in draft.iterdir():
+        with path.open("rb+") as written:
+            os.fsync(written.fileno())
+    draft.rename(target)
+
+
+def _first(source: Source, *files: str) -> Path | None:
+    from huggingface_hub.errors import EntryNotFoundError
+
+    for file in files:
+        try:
+            if (path := fetch(source, file)).is_file():
+                return path
+        except EntryNotFoundError:
+            continue
+    return None
