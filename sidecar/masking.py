@@ -19,16 +19,16 @@ class _Secret(NamedTuple):
 
 
 _PLACEHOLDER = re.compile(r"\[(?:key|card|email|phone)-[0-9a-f]{6}\]")
-# In JSON a value may follow an escape such as \n, whose letter is no part of it.
-_START = r"(?:(?<![A-Za-z0-9_\\])|(?<=\\[nrt]))"
+# In JSON a value may follow an escape such as \n, whose letters are no part of it.
+_AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})"
 
 _LOCAL_PART = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\.|(?P<name>[A-Za-z0-9À-ɏ][A-Za-z0-9À-ɏ._%+'-]*+))")
 _DOMAIN = re.compile(r"@(?:[A-Za-z0-9À-ɏ-]{1,63}+\.){1,8}(?!(?:png|jpe?g|svg|gif|webp)\b)[A-Za-z]{2,24}")
 _URL_PASSWORD = re.compile(r"://[^\s:/@\"\\]{0,64}+:([^\s/@\"\\]++)\Z")
 
 _KEY = re.compile(
-    _START
-    + r"""(?:
+    rf"(?:(?<![\w\\])|{_AFTER_ESCAPE})"
+    r"""(?:
         (?:sk|pk|rk|xai|pplx|glpat|xox[a-z]|xapp|pypi)-(?=[\w-]{0,80}?[0-9A-Z])[\w-]{16,}+
       | (?:[sr]k_(?:live|test)|whsec|gh[pousr]|github_pat|hf|gsk|npm|r8|shpat|dop_v1)_(?=\w{0,80}?[0-9A-Z])\w{16,}+
       | (?:AKIA|ASIA)[A-Z0-9]{16}\b | AIza[\w-]{30,}+ | ya29\.[\w.-]{20,}+ | SG\.[\w-]{16,64}+\.[\w-]{16,}+
@@ -132,7 +132,7 @@ def _keys(text: str) -> Iterator[_Secret]:
         for key in _KEY.finditer(text, start, end):
             yield _Secret(*key.span(), "key", key[0])
         token = _TOKEN.match(text, start)
-        if token and _just_before(_KEY_LABEL, text, start) and not token[0].isdecimal():
+        if token and _just_before(_KEY_LABEL, text, start) and not re.fullmatch(r"[\d.e+-]+", token[0]):
             yield _Secret(*token.span(), "key", token[0])
 
 
