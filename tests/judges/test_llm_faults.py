@@ -51,7 +51,7 @@ async def test_a_passing_fault_is_retried(llm, fault):
         ({"refuses": "Zanzibar"}, JudgeFailed, "judge_refused", 2),
         ({"always": "filtered"}, JudgeFailed, "judge_refused", 1),
         ({"always": "garbage"}, JudgeFailed, "bad_reply", 2),
-        ({"window": 10}, JudgeFailed, "too_large", 5),
+        ({"window": 10}, JudgeFailed, "too_long", 5),
     ],
 )
 async def test_lasting_faults_are_told_apart_and_quote_nothing(

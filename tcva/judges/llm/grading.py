@@ -60,7 +60,7 @@ class Grading:
         batches = _packed(whole.sentences, self._room // 3, self._most_rows)
         windows = _packed(whole.evidence, self._room - max(map(_size, batches)))
         if len(batches) * len(windows or [[]]) > MOST_CALLS:
-            raise self._too_large()
+            raise self._past_limit()
         parts, end = [], 0
         for batch in batches:
             # The sentence before a batch says what its "it" and "they" stand for.
@@ -96,7 +96,7 @@ class Grading:
             found = await _all(ask(replace(search, evidence=window)) for window in _packed(evidence, room))
             kept = _around(evidence, set().union(*(grades.cited for grades in found)), room)
             if _size(kept) > max(room, _size(evidence) // 2):
-                raise self._too_large()
+                raise self._past_limit()
             evidence = kept
         return replace(part, evidence=evidence)
 
@@ -109,7 +109,7 @@ class Grading:
             groups.setdefault((line.span.source or 0) // most, []).append(line)
         windows = [window for lines in groups.values() for window in _packed(lines, self._room)]
         if len(windows) > MOST_CALLS:
-            raise self._too_large()
+            raise self._past_limit()
         return [Request((CONTEXT_RELEVANCE,), self._whole.background, evidence=window) for window in windows]
 
     def _assessment(self, criterion: Criterion, grades: Grades) -> Assessment:
@@ -128,9 +128,9 @@ class Grading:
     def _fits(self, request: Request) -> bool:
         return _size(request.sentences) + _size(request.evidence) <= self._room
 
-    def _too_large(self) -> JudgeFailed:
+    def _past_limit(self) -> JudgeFailed:
         return JudgeFailed(
-            "too_large",
+            "too_long",
             f"the exchange cannot be judged in {MOST_CALLS} parts: use a model with a larger context window",
         )
 

@@ -96,7 +96,7 @@ class LLMJudge:
             except TooLong:
                 # The window is smaller than was thought, or the text takes more tokens.
                 window = max(window // 2, SMALLEST_WINDOW) if window > SMALLEST_WINDOW else 0
-        raise JudgeFailed("too_large", f"the exchange does not fit the context window of {self.name}, even in parts")
+        raise JudgeFailed("too_long", f"the exchange does not fit the context window of {self.name}, even in parts")
 
     async def _ask(self, client: Client, exchange: Exchange, bill: Bill, request: prompt.Request) -> Grades:
         rows = len(request.sentences) + len(request.passages) + len(request.criteria)
