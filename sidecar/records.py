@@ -50,6 +50,8 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     exchange: Exchange | None = None
     skip: str | None = None
     """The reason, exactly when there is no exchange."""
+    detail: str | None = None
+    """Where a skipped row is and what is wrong with it, with no conversation text."""
     id: str | None = None
     conversation: str | None = None
     model: str | None = None
@@ -95,6 +97,8 @@ class Reading(Struct):
     rejects: list[Reject] = field(default_factory=list)
     unsampled: int = 0
     """Plain exchanges and traces that sampling left out."""
+    too_old: int = 0
+    """Records from before the horizon."""
 
 
 class Assembly(Struct, frozen=True):

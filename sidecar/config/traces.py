@@ -1,12 +1,36 @@
 """The `traces` section."""
 
+from pydantic import Field
+
 from sidecar.config.base import Duration, Section
+
+Names = str | list[str]
 
 
 class TracesConfig(Section):
-    """How traces are read and put together."""
+    """How traces are read and joined. A name is an attribute, a JSON path such as `user.org`, or `header:NAME`."""
 
     settle: Duration = 7
     """How long after its last piece a trace is judged. SDKs export every 5 s."""
     max_wait: Duration = 120
     """How long after its first piece a trace is judged at the latest."""
+    tenant: Names = []
+    """Names that hold the tenant, tried before the usual ones."""
+    domain: Names = []
+    """Names that hold the domain. A value found there wins over the domains' `match`."""
+    conversation: Names = []
+    """Names that hold the conversation's id, tried before the usual ones."""
+    model: Names = []
+    """Names that hold the application's model, tried before the one that the call reports."""
+    prompt_version: Names = []
+    """Names that hold the prompt's version, tried before the usual ones."""
+    environment: Names = []
+    """Names that hold the environment, tried before the usual ones."""
+    production: Names = ["prod*", "prd*", "live", "default"]
+    """Patterns for the environments that are production. Any other gets domains of its own, like `chat@staging`."""
+    only: dict[str, str | list[str]] = {}
+    """Names with shell-style patterns. A model call is judged only if all fit it or a span above it."""
+    ignore: dict[str, str | list[str]] = {}
+    """Names with shell-style patterns. A model call is left out if any fits it or a span above it."""
+    value_length_limit: int | None = Field(None, ge=1)
+    """The length at which your SDK or Collector cuts attributes. Unless it is set, cuts are guessed."""

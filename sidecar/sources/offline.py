@@ -1,0 +1,42 @@
+"""Does for files and `tcva inspect` what the inbox does for the service: joins traces, and drops a second copy."""
+
+from collections.abc import Iterable, Iterator
+
+from sidecar.records import Reading, Reject, Sample
+from sidecar.store.base import TWIN_WITHIN
+from sidecar.traces import TraceReader
+
+
+def gather(readings: Iterable[Reading], reader: TraceReader, now: float) -> Iterator[Sample]:
+    """In input order. Samples stream through until the first trace, which may go on to the end of the input."""
+    seen: dict[tuple[str, str, int], float] = {}
+    for sample in _in_order(readings, reader, now):
+        if sample.exchange and sample.response_id:
+            twin = (sample.tenant, sample.response_id, hash(sample.exchange.answer))
+            if twin in seen and abs(seen[twin] - sample.time) <= TWIN_WITHIN:
+                continue
+            seen[twin] = sample.time
+        yield sample
+
+
+def _in_order(readings: Iterable[Reading], reader: TraceReader, now: float) -> Iterator[Sample]:
+    traces: dict[str, dict[str, bytes]] = {}
+    held: list[Sample | str] = []
+    for reading in readings:
+        samples = reading.samples + [_skipped(reject, now) for reject in reading.rejects]
+        if held:
+            held += samples
+        else:
+            yield from samples
+        for piece in reading.pieces:
+            if piece.trace not in traces:
+                held.append(piece.trace)
+            traces.setdefault(piece.trace, {}).setdefault(piece.id, piece.body)
+    for each in held:
+        yield from reader.assemble(list(traces.pop(each).values())).samples if isinstance(each, str) else [each]
+
+
+def _skipped(reject: Reject, now: float) -> Sample:
+    return Sample(
+        key=f"{reject.origin}{reject.detail}", time=now, skip=reject.reason, detail=reject.detail, origin=reject.origin
+    )

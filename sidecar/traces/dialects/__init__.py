@@ -1,0 +1,15 @@
+"""One module for each way of recording a trace. Its `read` gives a Step, or None for a span that is not its own."""
+
+from sidecar.traces.dialects import genai
+from sidecar.traces.otlp import Span
+from sidecar.traces.steps import Step
+
+# Most libraries write some of the GenAI attributes beside their own, so those come last.
+_READERS = (genai.read,)
+
+
+def read_step(span: Span) -> Step | None:
+    for read in _READERS:
+        if step := read(span):
+            return step
+    return None

@@ -1,0 +1,35 @@
+"""The steps around a model call, which every dialect records in much the same way."""
+
+from typing import Any
+
+from sidecar.traces.contents import call_part, documents, result_part
+from sidecar.traces.otlp import Span
+from sidecar.traces.steps import Kind, Step, fingerprint
+from sidecar.traces.truncation import is_lost
+from sidecar.traces.values import main_text
+
+_LONGEST_QUESTION = 4000
+_INPUT_KEYS = ("question", "query", "query_str", "user_input", "input", "inputs", "message", "prompt", "args", "kwargs")
+_OUTPUT_KEYS = ("answer", "output", "outputs", "response", "result", "generation", "content", "text", "messages")
+_WRAPPING_KEYS = ("parts", "data", "kwargs")
+
+
+def bare_question(given: Any) -> str:
+    text = main_text(given, _INPUT_KEYS, 0)
+    return text if len(text) <= _LONGEST_QUESTION and not is_lost(text) else ""
+
+
+def wrapper(given: Any, returned: Any) -> Step:
+    """A chain, an agent or a function. Its copy of the answer is never judged, but shows which call gave it."""
+    output = fingerprint(main_text(returned, _OUTPUT_KEYS + _WRAPPING_KEYS, -1))
+    return Step(Kind.OTHER, question=bare_question(given), output=output)
+
+
+def retrieval(query: Any, found: Any, kind: Kind = Kind.RETRIEVAL) -> Step:
+    return Step(kind, question=bare_question(query), reply=documents(found))
+
+
+def tool(span: Span, name: str, call_id: str, arguments: Any, result: Any) -> Step:
+    name, failed = name or span.name, span.error is not None
+    result = span.error if failed and result is None else result
+    return Step(Kind.TOOL, reply=[call_part(name, arguments, call_id), result_part(result, name, call_id, failed)])

@@ -1,0 +1,62 @@
+"""OpenTelemetry's GenAI conventions, on spans and in the details event.
+
+Current Traceloop, Vercel AI SDK 7, OpenLIT, pydantic-ai and LiteLLM write them too, each with its own message shapes.
+"""
+
+from sidecar.traces.bodies import offer_tools
+from sidecar.traces.dialects.common import bare_question, retrieval, tool, wrapper
+from sidecar.traces.messages import read_prompt, read_reply
+from sidecar.traces.otlp import Span
+from sidecar.traces.steps import Kind, Part, Role, Step
+from sidecar.traces.values import first, string
+
+_CALLS = ("chat", "completion", "responses", "generate_content", "generate_content_stream", "anthropic_messages")
+_QUESTION_VARIABLES = [f"gen_ai.prompt.variable.{name}" for name in ("question", "query", "user_input", "input")]
+
+
+def read(span: Span) -> Step | None:
+    attributes = span.attributes
+    operation = string(attributes, "gen_ai.operation.name")
+    given, returned = attributes.get("gen_ai.input.messages"), attributes.get("gen_ai.output.messages")
+    if is_call(operation) or (not operation and (given or returned)):
+        return call(span)
+    if not operation or span.is_event:
+        return None
+    if operation in ("retrieval", "retrieve"):
+        return retrieval(attributes.get("gen_ai.retrieval.query.text"), attributes.get("gen_ai.retrieval.documents"))
+    if operation == "execute_tool":
+        return tool(
+            span,
+            string(attributes, "gen_ai.tool.name"),
+            string(attributes, "gen_ai.tool.call.id"),
+            first(attributes, "gen_ai.tool.call.arguments", "tool_arguments"),
+            first(attributes, "gen_ai.tool.call.result", "tool_response"),
+        )
+    return wrapper(None, returned or attributes.get("final_result"))
+
+
+def is_call(operation: str) -> bool:
+    return operation.endswith(_CALLS)
+
+
+def call(span: Span) -> Step:
+    """What the conventions' attributes say about a model call. Other dialects add to it."""
+    attributes = span.attributes
+    step = Step(
+        Kind.CALL,
+        prompt=read_prompt(first(attributes, "gen_ai.input.messages", "gen_ai.prompt")),
+        reply=read_reply(first(attributes, "gen_ai.output.messages", "gen_ai.completion")),
+        question=bare_question(first(attributes, *_QUESTION_VARIABLES)),
+        model=string(attributes, "gen_ai.response.model", "gen_ai.request.model"),
+        response_id=string(attributes, "gen_ai.response.id"),
+        resumes=bool(first(attributes, "gen_ai.request.previous_response.id", "gen_ai.request.previous_response_id")),
+        stopped_for_tool="tool" in str(attributes.get("gen_ai.response.finish_reasons")),
+        failed=bool(attributes.get("error.type")),
+    )
+    system = read_prompt(attributes.get("gen_ai.system_instructions"), Role.SYSTEM)
+    if "gen_ai.system_instructions_ref" in attributes and not system:
+        system = [Part(Role.SYSTEM, lost=True)]
+    repeated = {part.text for part in step.prompt if part.role is Role.SYSTEM and not part.lost}
+    step.prompt[:0] = [part for part in system if part.text not in repeated]
+    offer_tools(step, first(attributes, "gen_ai.tool.definitions", "llm.request.functions.0.name"))
+    return step

@@ -1,0 +1,128 @@
+"""Plain exchanges: a JSON object, or a row of a table."""
+
+import math
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from sidecar.policy import Policies
+from sidecar.records import Record, Sample
+from sidecar.sampling import is_sampled
+from sidecar.traces.columns import ANSWER_NAMES, find_columns
+from sidecar.traces.contents import call_part, document, result_part
+from sidecar.traces.evidence import Extract, tool_text
+from sidecar.traces.labels import Labeller, label
+from sidecar.traces.messages import read_prompt
+from sidecar.traces.samples import make_key, make_sample
+from sidecar.traces.skips import Skip, Unreadable
+from sidecar.traces.steps import Mask, Part, Role
+from sidecar.traces.times import epoch_seconds
+from sidecar.traces.values import Fields, fields, first, items, string
+from tcva.exchange import Exchange, Turn
+
+_LABELS = ("tenant", "conversation", "prompt_version", "environment")
+
+
+class RowReader:
+    def __init__(self, policies: Policies, labeller: Labeller, mask: Mask | None, sample: bool) -> None:
+        self._policies, self._labeller, self._mask, self._sample = policies, labeller, mask, sample
+
+    def read(self, row: Any, record: Record, position: int) -> Sample | None:
+        """None if sampling leaves it out. Raises Unreadable."""
+        if not isinstance(row, dict):
+            raise Unreadable(Skip.MALFORMED, f"an exchange is a JSON object, not {_type_name(row)}")
+        given = {field: value for field, key in find_columns(tuple(row)) if (value := row[key]) is not None}
+        if "answer" not in given and not given.keys() & {"question", "messages", "request"}:
+            raise Unreadable(Skip.MALFORMED, f"it has no field named {ANSWER_NAMES}")
+        own = {name: text for name in _LABELS if name in given and (text := label(given[name]))}
+        layers = [own, self._labeller.find(row), self._labeller.find_in_headers(record.headers)]
+        labels = self._labeller.resolve(layers, record.tenant, label(given.get("domain")))
+        policy = self._policies.of(labels.tenant, labels.domain)
+        row_id, trace, span = label(given.get("id")), label(given.get("trace_id")), label(given.get("span_id"))
+        key = _key(record, position, labels.tenant, row_id, trace and span and (trace.lower(), span.lower()))
+        if self._sample and not is_sampled(trace.lower() if trace else key, policy.sample_rate):
+            return None
+        return make_sample(
+            Skip.FILTERED if self._labeller.is_filtered(layers) else _extract(given, self._mask or str),
+            labels,
+            policy.grounding,
+            key=key,
+            id=row_id,
+            time=epoch_seconds(given.get("time")) or record.time,
+            model=label(given.get("model")),
+            trace_id=trace,
+            span_id=span,
+            origin=record.origin,
+            human=_human(given.get("human")),
+        )
+
+
+def _key(record: Record, position: int, tenant: str, row_id: str | None, span: tuple[str, str] | str | None) -> str:
+    if span:
+        return make_key("span", record.tenant or "", *span)
+    if row_id:
+        return make_key("id", tenant, row_id)
+    if origin := record.origin:
+        return make_key("offset", origin.topic, origin.partition, origin.offset, position)
+    return make_key("random", tenant, uuid.uuid4().hex)
+
+
+def _extract(given: Fields, mask: Callable[[str], str]) -> Extract | Skip:
+    answer = _text(given, "answer")
+    if not answer.strip():
+        return Skip.NO_ANSWER
+    context = given.get("context")
+    found = [
+        Part(Role.DOCUMENT, each) if isinstance(each, str) else document(each, every_field=True)
+        for each in items(context)
+        if each is not None
+    ]
+    documents = [(mask(part.text), part.name and mask(part.name)) for part in found if part.text.strip()]
+    tools = [(mask(text), name) for text, name in map(_tool_use, items(given.get("tools_called")))]
+    evidence = documents + tools
+    lost = _is_true(given.get("evidence_lost")) or any(part.lost for part in found)
+    exchange = Exchange(
+        answer=mask(answer),
+        question=mask(_text(given, "question")),
+        evidence=tuple([text for text, _ in evidence]) if context is not None or tools else None,
+        evidence_lost=lost,
+        history=_history(given["history"], mask) if "history" in given else (),
+        instructions=mask(given["instructions"]) if isinstance(given.get("instructions"), str) else "",
+        tools_offered=bool(tools) or _is_true(given.get("tools_offered")),
+    )
+    return Extract(exchange, tuple([name for _, name in evidence]), context is not None and not documents and not lost)
+
+
+def _text(given: Fields, field: str) -> str:
+    value = given.get(field, "")
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise Unreadable(Skip.MALFORMED, f"its {field} is {_type_name(value)}, and must be text")
+    return str(value)
+
+
+def _tool_use(value: Any) -> tuple[str, str]:
+    use = fields(value)
+    call = call_part(string(use, "name"), first(use, "input_parameters", "inputParameters", "arguments", "args"))
+    result = result_part(first(use, "error", "output", "result") or "", failed=bool(use.get("error")))
+    return tool_text(call, result), call.name
+
+
+def _history(messages: Any, mask: Mask) -> tuple[Turn, ...]:
+    spoken = [part for part in read_prompt(messages) if part.role in (Role.USER, Role.ASSISTANT) and part.text]
+    return tuple(Turn("user" if part.role is Role.USER else "assistant", mask(part.text)) for part in spoken)
+
+
+def _is_true(value: Any) -> bool:
+    return value is True or (isinstance(value, str) and value.lower() in ("true", "yes", "1"))
+
+
+def _human(value: Any) -> float | None:
+    try:
+        return None if value is None or not math.isfinite(float(value)) else float(value)
+    except (ValueError, TypeError, OverflowError):
+        return None
+
+
+def _type_name(value: Any) -> str:
+    names = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
+    return names.get(type(value), "a number")

@@ -1,0 +1,170 @@
+"""The way in: records to samples and pieces, and a trace's pieces to samples."""
+
+import codecs
+import json
+import re
+import traceback
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from msgspec.structs import replace
+
+from sidecar.policy import Policies
+from sidecar.records import Assembly, Format, Reading, Record, Reject, Sample
+from sidecar.sampling import is_sampled
+from sidecar.traces.assembly import Trace
+from sidecar.traces.labels import Labeller
+from sidecar.traces.otlp import hex_id, read_otlp
+from sidecar.traces.pieces import PieceMaker, decode_step
+from sidecar.traces.plain import RowReader
+from sidecar.traces.samples import make_key
+from sidecar.traces.skips import Skip, Unreadable
+from sidecar.traces.steps import Kind, Mask
+from sidecar.traces.times import epoch_seconds
+from sidecar.traces.values import load_json
+
+MAX_RECORD_BYTES = 32 * 2**20
+MAX_BAD_LINES = 1000
+"""After this many in a row, the rest of a record is taken not to be JSON Lines."""
+
+OTLP_JSON = re.compile(rb'\s*\{\s*"resource(?:Spans|Logs|Metrics)"')
+
+
+class TraceReader:
+    """Pure and thread-safe. Bad input becomes a Reject or a skipped Sample, never an exception."""
+
+    def __init__(self, policies: Policies, mask: Mask | None = None, sample: bool = True) -> None:
+        self._policies, self._mask = policies, mask
+        self._rate = policies.highest_sample_rate if sample else 1.0
+        self._labeller = Labeller(policies.config)
+        self._rows = RowReader(policies, self._labeller, mask, sample)
+
+    def read(self, records: Iterable[Record]) -> Reading:
+        reading = Reading()
+        for record in records:
+            if not 0 <= record.time < 1e11:
+                record = replace(record, time=epoch_seconds(record.time) or 0.0)
+            try:
+                if len(record.value) > MAX_RECORD_BYTES:
+                    raise Unreadable(Skip.TOO_LARGE, f"the record is larger than {MAX_RECORD_BYTES >> 20} MiB")
+                if record.format is not Format.JSON or OTLP_JSON.match(record.value):
+                    self._read_otlp(record, reading)
+                else:
+                    self._read_json(record, reading)
+            except Exception as error:
+                reading.rejects.append(_reject(error, record))
+        return reading
+
+    def read_row(self, row: Any, record: Record, reading: Reading, position: int = 0, place: str = "") -> None:
+        """Adds one decoded exchange to `reading`. `place` opens the detail if it is rejected."""
+        try:
+            sample = self._rows.read(row, record, position)
+        except Exception as error:
+            reading.rejects.append(_reject(error, record, place))
+            return
+        if sample:
+            reading.samples.append(sample)
+        else:
+            reading.unsampled += 1
+
+    def assemble(self, bodies: Sequence[bytes]) -> Assembly:
+        steps = []
+        try:
+            steps = [decode_step(body) for body in bodies]
+            return Trace(steps, self._policies, self._labeller).assemble()
+        except Exception as error:
+            # One trace must not stop the others, and it still has to end.
+            return Assembly(
+                [
+                    Sample(
+                        key=make_key("span", step.sender or "", step.trace, step.span),
+                        time=step.end / 1e9,
+                        trace_id=step.trace or None,
+                        skip=Skip.READER_FAULT.value,
+                        detail=_fault(error),
+                    )
+                    for step in steps
+                    if step.kind is Kind.CALL
+                ][:1]
+            )
+
+    def _read_otlp(self, record: Record, reading: Reading) -> None:
+        @cache
+        def keep(trace_id: bytes | str) -> bool:
+            kept = not (trace := hex_id(trace_id)) or is_sampled(trace, self._rate)
+            reading.unsampled += not kept
+            return kept
+
+        maker = PieceMaker(record, self._labeller, self._mask, self._policies.config.traces.value_length_limit)
+        nameless = 0
+        for span in read_otlp(record.value, record.format, keep):
+            try:
+                piece = maker.make(span)
+            except Exception as error:
+                reading.rejects.append(_reject(error, record))
+                continue
+            if piece:
+                reading.pieces.append(piece)
+            elif not (span.is_event or (span.trace and span.id)):
+                nameless += 1
+        if nameless:
+            raise Unreadable(Skip.MALFORMED, f"{nameless} spans have no valid trace id and span id")
+
+    def _read_json(self, record: Record, reading: Reading) -> None:
+        data = record.value.removeprefix(codecs.BOM_UTF8)
+        try:
+            value = load_json(data)
+        except (ValueError, RecursionError):
+            if not is_json_lines(data):
+                raise
+            self._read_lines(data, record, reading)
+            return
+        if not isinstance(value, list):
+            self.read_row(value, record, reading)
+            return
+        for position, row in enumerate(value):
+            self.read_row(row, record, reading, position, f"item {position + 1}: ")
+
+    def _read_lines(self, data: bytes, record: Record, reading: Reading) -> None:
+        bad = 0
+        for position, line in enumerate(data.splitlines()):
+            if not line.strip():
+                continue
+            place = f"line {position + 1}: "
+            try:
+                row = load_json(line)
+            except (ValueError, RecursionError) as error:
+                reading.rejects.append(_reject(error, record, place))
+                if (bad := bad + 1) == MAX_BAD_LINES:
+                    raise Unreadable(Skip.MALFORMED, f"{place}the rest was not read, after {bad} bad lines") from None
+            else:
+                self.read_row(row, record, reading, position, place)
+                bad = 0
+
+
+def is_json_lines(data: bytes) -> bool:
+    """As against one indented document, in which no object both opens and closes at the margin."""
+    return re.search(rb'(?m)^\{[ \t]*".*\}[ \t\r]*$', data) is not None and b"\n" in data.strip()
+
+
+def _reject(error: Exception, record: Record, place: str = "") -> Reject:
+    match error:
+        case Unreadable():
+            reason, detail = error.reason, str(error)
+        case RecursionError():
+            reason, detail = Skip.TOO_DEEP, "it is nested hundreds of levels deep"
+        case json.JSONDecodeError():
+            line = f"line {error.lineno}, " if error.lineno > 1 else ""
+            reason, detail = Skip.MALFORMED, f"not JSON at {line}column {error.colno}: {error.msg}"
+        case UnicodeDecodeError():
+            reason, detail = Skip.MALFORMED, f"not UTF-8 at byte {error.start}"
+        case _:
+            reason, detail = Skip.READER_FAULT, _fault(error)
+    return Reject(reason.value, place + detail, record.origin)
+
+
+def _fault(error: Exception) -> str:
+    """Where it happened. The message could quote the conversation."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {frame.name}, line {frame.lineno}"
