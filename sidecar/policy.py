@@ -1,6 +1,6 @@
 """Resolves the config's levels into what applies to one series."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -9,6 +9,7 @@ from msgspec import Struct
 from sidecar.config import Config
 from sidecar.config.alerts import AlertSettings
 from sidecar.config.base import DAY, Section
+from sidecar.config.root import CacheConfig
 from sidecar.config.rules import Budget, Grounding, Retention, Rules
 from tcva.criteria import BUILT_IN, DEFAULT_CRITERIA, Criterion
 from tcva.judges.settings import JudgeSettings
@@ -24,6 +25,7 @@ Scope = tuple[str | None, str | None]
 
 
 class Policy(Struct, frozen=True):
+    tenant: str | None
     temperature: float
     hallucination: Verdict
     criteria: tuple[Criterion, ...]
@@ -34,6 +36,7 @@ class Policy(Struct, frozen=True):
     alerts: AlertSettings
     text_retention: float
     ledger_retention: float
+    cache: CacheConfig
 
 
 class Policies:
@@ -54,33 +57,41 @@ class Policies:
     def _resolve(self, tenant: str | None, domain: str) -> Policy:
         config = self.config
         of_tenant = config.tenants.get(tenant) if tenant else None
-        of_domain = config.domains.get(domain)
-        of_both = of_tenant.domains.get(domain) if of_tenant else None
+        domain_name, of_domain = _for_domain(config.domains, domain)
+        both_name, of_both = _for_domain(of_tenant.domains if of_tenant else {}, domain)
         levels = [rules for rules in (of_both, of_tenant, of_domain, config) if rules]
         budgets: list[tuple[Scope, Budget | None]] = [
             ((None, None), config.budget),
-            ((None, domain), of_domain.budget if of_domain else None),
+            ((None, domain_name), of_domain.budget if of_domain else None),
             ((tenant, None), (of_tenant.budget if of_tenant else None) or config.tenant_budget),
-            ((tenant, domain), of_both.budget if of_both else None),
+            ((tenant, both_name), of_both.budget if of_both else None),
         ]
         names = _first(levels, "criteria", [criterion.name for criterion in DEFAULT_CRITERIA])
         retention = _merged(Retention, [rules.retention for rules in levels])
         return Policy(
+            tenant=tenant,
             temperature=_strictest(of_both) or _strictest(of_tenant, of_domain) or config.temperature or DEFAULT,
             hallucination=Verdict(_first(levels, "hallucination", Verdict.MINOR)),
             criteria=tuple(map(self._criterion, dict.fromkeys(names))),
             judge=_first(levels, "judge", JudgeSettings()),
             sample_rate=_first(levels, "sample_rate", 1.0),
             grounding=_first(levels, "grounding", "auto"),
-            budgets=tuple((scope, budget) for scope, budget in budgets if budget),
+            budgets=tuple((scope, budget) for scope, budget in budgets if budget and budget != Budget()),
             alerts=_merged(AlertSettings, [rules.alerts for rules in levels]),
             text_retention=TEXT_RETENTION if retention.text is None else retention.text,
             ledger_retention=LEDGER_RETENTION if retention.ledger is None else retention.ledger,
+            cache=config.cache,
         )
 
     def _criterion(self, name: str) -> Criterion:
         own = self.config.checks.get(name)
         return Criterion(name, own.check, own.history) if own else BUILT_IN[name]
+
+
+def _for_domain(levels: Mapping[str, Rules], domain: str) -> tuple[str, Rules | None]:
+    """`medical@staging` follows the rules of `medical` unless it has its own."""
+    name = domain if domain in levels else domain.rpartition("@")[0]
+    return name, levels.get(name)
 
 
 def _strictest(*levels: Rules | None) -> float | None:

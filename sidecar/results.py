@@ -47,6 +47,8 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
         shown = labels_json(self.sample) | {"outcome": self.outcome}
         if self.reason:
             shown["reason"] = self.reason
+        if self.sample.detail:
+            shown["detail"] = self.sample.detail
         shown |= {"temperature": self.temperature, "judge": self.judge, "judge_version": self.judge_version}
         if self.sample.retrieval_empty:
             shown["retrieval_empty"] = True

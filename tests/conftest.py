@@ -3,6 +3,8 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
+from sidecar.config import Config
+from sidecar.store import open_store
 from tests.support import installers
 from tests.support.kafka import Kafka, unique
 from tests.support.services import Redis
@@ -49,3 +51,11 @@ def started():
 def chromium():
     """The browser's path."""
     return installers.chromium()
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+async def store(request):
+    """An empty store on each back end in turn."""
+    section = {"redis": request.getfixturevalue("redis_config")} if request.param == "redis" else {}
+    async with open_store(Config.model_validate(section)) as opened:
+        yield opened

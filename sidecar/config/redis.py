@@ -1,7 +1,8 @@
 """The `redis` section."""
 
+import re
 from pathlib import Path
-from urllib.parse import urlsplit
+from typing import Annotated
 
 from pydantic import Field, field_validator, model_validator
 
@@ -11,7 +12,7 @@ from sidecar.config.base import Secret, Section
 class Sentinel(Section):
     """Finds the primary through Sentinel. The host in `url` is then not used."""
 
-    hosts: list[str] = Field(min_length=1)
+    hosts: list[Annotated[str, Field(pattern=r"^.+:\d{1,5}$")]] = Field(min_length=1)
     """The sentinels, as `host:port`."""
     service: str
     """The primary's name."""
@@ -44,6 +45,8 @@ class RedisConfig(Section):
     @field_validator("url")
     @classmethod
     def _scheme(cls, url: str) -> str:
-        if urlsplit(url).scheme not in ("redis", "rediss", "unix"):
+        if not re.fullmatch(
+            r"rediss?://([^/?#]*@)?([\w.-]*|\[[\da-fA-F:.]+\])(:\d{1,5})?(/\d*)?(\?.*)?|unix://.+", url
+        ):
             raise ValueError("write it like redis://localhost:6379, or rediss:// for TLS")
         return url

@@ -43,7 +43,7 @@ class CacheConfig(Section):
 
     ttl: Duration = Field(7 * DAY, gt=0)
     """How long verdicts are kept."""
-    max_entries: int = Field(400_000, ge=1)
+    max_entries: int = Field(200_000, ge=1)
     """The most entries, one for each exchange and criterion. The oldest go first."""
 
 
@@ -57,7 +57,7 @@ class Limits(Section):
     series: int = Field(2000, ge=0)
     """Pairs of a tenant and a domain."""
     answers_per_series: int = Field(50, ge=1)
-    """Flawed answers kept for the console, for each series."""
+    """Hallucinated answers kept for the console, for each series. Half as many with lesser flaws are kept too."""
 
 
 class Config(Rules):

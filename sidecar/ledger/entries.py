@@ -5,11 +5,15 @@ from hashlib import blake2b
 from typing import NamedTuple, Self
 from zlib import crc32
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
+from sidecar.config.root import MAX_LABEL_LENGTH
 from sidecar.results import Outcome, Result
-from tcva.judgement import NO_USAGE, Usage
+from tcva.judgement import NO_USAGE, Unscored, Usage
 from tcva.verdicts import Tally
+
+OTHER = "_other"
+"""The label of whatever is past a cap."""
 
 
 class Series(NamedTuple):
@@ -37,6 +41,11 @@ def digest(*parts: str) -> str:
     return blake2b(json.dumps(parts).encode(), digest_size=12).hexdigest()
 
 
+def short_label(value: str) -> str:
+    """Cuts a long value, and keeps it apart from others that start the same."""
+    return value if len(value) <= MAX_LABEL_LENGTH else f"{value[: MAX_LABEL_LENGTH - 9]}~{digest(value)[:8]}"
+
+
 def conversation_number(conversation: str | None) -> int:
     """Tells conversations apart without naming them. Zero means that none is known."""
     return crc32(conversation.encode()) or 1 if conversation else 0
@@ -60,6 +69,17 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     retrieval_empty: bool = False
     cached: bool = False
     usage: Usage = NO_USAGE
+    repeat: bool = False
+    """Its conversation had already gone wrong, so alerts leave it out."""
+
+    @property
+    def assessed(self) -> bool:
+        return bool(self.tallies or self.unscored)
+
+    @property
+    def refused(self) -> bool:
+        """A refusal, or an answer after an empty retrieval."""
+        return self.retrieval_empty or Unscored.REFUSAL in self.unscored.values()
 
     @property
     def series(self) -> Series:
@@ -78,10 +98,13 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
             outcome=result.outcome,
             reason=result.reason or "",
             judge=result.judge_version,
-            model=sample.model or "",
-            prompt_version=sample.prompt_version or "",
+            model=short_label(sample.model or ""),
+            prompt_version=short_label(sample.prompt_version or ""),
             conversation=conversation_number(sample.conversation),
             retrieval_empty=sample.retrieval_empty,
             cached=result.cached,
             usage=result.usage,
         )
+
+
+decode_entry = msgpack.Decoder(Entry).decode

@@ -16,6 +16,9 @@ class Follower(Protocol):
 
     async def load(self, store: Store) -> None: ...
 
+    def mark(self, entries: list[Entry], now: float) -> list[Entry]:
+        """The entries as the ledger is to count them. It is called just before `advance`."""
+
     async def advance(
         self, store: Store, entries: Sequence[Entry], policies: Policies, now: float, caught_up: bool
     ) -> Writes:

@@ -9,13 +9,18 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from sidecar.errors import UserError
 from sidecar.records import Piece
 
 FORMAT_VERSION = 1
-FRESH_FOR = 60.0
+FRESH_FOR = 180.0
 """Work whose time is this recent goes before any backlog."""
 TWIN_WITHIN = 30.0
 """How close in time two jobs with one `twin` must be to count as one exchange."""
+TWIN_MEMORY = 900.0
+CLOCK_SLACK = 3600.0
+"""Ended keys are remembered this much past the horizon, for clocks that disagree."""
+WRITER_MEMORY = 86400.0
 
 Writes = dict[tuple[str, str], bytes | None]
 """New contents by folder and name. None deletes."""
@@ -41,6 +46,9 @@ class Timing(Struct, frozen=True):
     horizon: float
     settle: float = 0
     max_wait: float = 0
+
+    def is_too_old(self, time: float) -> bool:
+        return time < self.now - self.horizon
 
 
 class Depth(Struct, frozen=True):
@@ -97,9 +105,19 @@ class Journal(Struct, frozen=True):
     """Of the last of them."""
 
 
+def check_format(found: object, store: str) -> None:
+    if str(found) != str(FORMAT_VERSION):
+        raise UserError(
+            f"{store} holds data in format {found}, and this release reads format {FORMAT_VERSION}: upgrade the sidecar"
+        )
+
+
 class Store(Protocol):
-    async def open(self) -> None:
-        """Checks that the store is there, and raises UserError if a newer release wrote it."""
+    async def open(self) -> bytes:
+        """Sets an empty store up, and returns its salt: a random secret that the replicas share.
+
+        Raises UserError if a newer release wrote it. Safe to call again, as a check that the store is there.
+        """
 
     async def aclose(self) -> None: ...
 
@@ -134,8 +152,8 @@ class Store(Protocol):
     async def finish(self, endings: Sequence[Ending], timing: Timing) -> list[bool]:
         """Ends each job and journals its entry in one step. False for a job that had already ended."""
 
-    async def drop_lanes(self, prefix: str) -> int:
-        """Deletes the waiting and leased jobs of the lanes whose names start so."""
+    async def drop_lanes(self, prefix: str, timing: Timing) -> int:
+        """Ends, with no entry, the waiting and leased jobs of the lanes whose names start so."""
 
     async def depth(self) -> Depth: ...
 
@@ -156,8 +174,10 @@ class Store(Protocol):
 
     # Budgets and label caps
 
-    async def add(self, amounts: Mapping[str, int], expires: float) -> dict[str, int]:
-        """Adds to counters in one step, and returns their new values. Repeating it adds again."""
+    async def add(self, group: str, amounts: Mapping[str, int], now: float, expires: float) -> dict[str, int]:
+        """Adds to a group's counters in one step, and returns their new values. Repeating it adds again."""
+
+    async def counters(self, group: str) -> dict[str, int]: ...
 
     async def admit(self, group: str, names: Sequence[str], capacity: int, now: float, idle: float) -> list[bool]:
         """Gives each name a place in a group while there is room. A name unseen for `idle` seconds loses its place."""

@@ -1,0 +1,146 @@
+-- The steps of shelves, counters, groups and the ledger. The layout is in docs/architecture.md.
+local SHELVES, JOURNAL, REVISION, LEADER = P .. 'shelves', P .. 'journal', P .. 'revision', P .. 'leader'
+local function index_key(shelf) return P .. 'shelf:' .. shelf end
+local function value_key(shelf, name) return P .. 'kept:' .. #shelf .. ':' .. shelf .. name end
+local function folder_key(folder) return P .. 'folder:' .. folder end
+
+local function unshelve(shelf, name)
+  call('ZREM', index_key(shelf), name)
+  return call('DEL', value_key(shelf, name))
+end
+
+local function live_value(shelf, name, now)
+  local expires = call('ZSCORE', index_key(shelf), name)
+  return expires and tonumber(expires) > now and call('GET', value_key(shelf, name))
+end
+
+local steps = {}
+
+function steps.open()
+  local settings, version, salt = P .. 'settings', text(), text()
+  if call('EXISTS', settings) == 0 then call('HSET', settings, 'format', version, 'salt', salt) end
+  return call('HMGET', settings, 'format', 'salt')
+end
+
+function steps.keep()
+  even_when_full()
+  local now, capacities = number(), {}
+  while more() do
+    local shelf, name, value, expires, capacity = text(), text(), text(), number(), number()
+    call('SET', value_key(shelf, name), value, 'PX', millis(expires - now))
+    call('ZADD', index_key(shelf), expires, name)
+    capacities[shelf] = capacity
+  end
+  for shelf, capacity in pairs(capacities) do
+    local index = index_key(shelf)
+    for _, name in ipairs(call('ZRANGE', index, 0, -capacity - 1)) do unshelve(shelf, name) end
+    local last = call('ZRANGE', index, -1, -1, 'WITHSCORES')[2] or now
+    call('PEXPIRE', index, millis(last - now))
+    call('ZADD', SHELVES, last, shelf)
+  end
+end
+
+function steps.fetch()
+  local shelf, now, values = text(), number(), {}
+  while more() do values[#values + 1] = live_value(shelf, text(), now) end
+  return values
+end
+
+function steps.browse()
+  local shelf, limit, now, found = text(), text(), text(), {}
+  for _, name in ipairs(call('ZREVRANGEBYSCORE', index_key(shelf), '+inf', '(' .. now, 'LIMIT', 0, limit)) do
+    local value = call('GET', value_key(shelf, name))
+    if value then found[#found + 1] = {name, value} end
+  end
+  return found
+end
+
+function steps.discard()
+  local shelf_prefix, name_prefix, count = text(), text(), 0
+  for _, shelf in ipairs(call('ZRANGE', SHELVES, 0, -1)) do
+    if starts(shelf, shelf_prefix) then
+      for _, name in ipairs(call('ZRANGE', index_key(shelf), 0, -1)) do
+        if starts(name, name_prefix) then count = count + unshelve(shelf, name) end
+      end
+      if call('EXISTS', index_key(shelf)) == 0 then call('ZREM', SHELVES, shelf) end
+    end
+  end
+  return count
+end
+
+function steps.sweep()
+  local now = text()
+  for _, shelf in ipairs(call('ZRANGE', SHELVES, 0, -1)) do call('ZREMRANGEBYSCORE', index_key(shelf), '-inf', now) end
+  call('ZREMRANGEBYSCORE', SHELVES, '-inf', now)
+end
+
+function steps.add()
+  even_when_full()
+  local group, lifetime, values = P .. 'counters:' .. text(), number(), {}
+  while more() do values[#values + 1] = call('HINCRBY', group, text(), text()) end
+  call('PEXPIRE', group, millis(lifetime))
+  return values
+end
+
+function steps.admit()
+  local group, capacity, now, idle, admitted = P .. 'group:' .. text(), number(), number(), number(), {}
+  call('ZREMRANGEBYSCORE', group, '-inf', now - idle)
+  while more() do
+    local name = text()
+    local fits = call('ZSCORE', group, name) or call('ZCARD', group) < capacity
+    if fits then call('ZADD', group, now, name) end
+    admitted[#admitted + 1] = fits and 1 or 0
+  end
+  return admitted
+end
+
+function steps.expel()
+  local group, prefix = P .. 'group:' .. text(), text()
+  for _, name in ipairs(call('ZRANGE', group, 0, -1)) do
+    if starts(name, prefix) then call('ZREM', group, name) end
+  end
+end
+
+function steps.lead()
+  even_when_full()
+  local holder, now, deadline = text(), number(), text()
+  local lease = call('HMGET', LEADER, 'holder', 'until')
+  if lease[1] and lease[1] ~= holder and tonumber(lease[2]) > now then return 0 end
+  call('HSET', LEADER, 'holder', holder, 'until', deadline)
+  return 1
+end
+
+function steps.journal()
+  local limit, entries, position = number(), {}, ''
+  if limit > 0 then
+    for index, item in ipairs(call('XRANGE', JOURNAL, '-', '+', 'COUNT', limit)) do
+      position, entries[index] = item[1], item[2][2]
+    end
+  end
+  return {call('GET', REVISION) or '', entries, position}
+end
+
+function steps.commit()
+  even_when_full()
+  local expected, revision, position = text(), text(), text()
+  if (call('GET', REVISION) or '') ~= expected then return 0 end
+  if position ~= '' then
+    -- A crash may have taken back entries that were read. They will be journalled again.
+    if call('XDEL', JOURNAL, position) == 0 then return 0 end
+    call('XTRIM', JOURNAL, 'MINID', position)
+  end
+  while more() do
+    local folder, name, present, value = folder_key(text()), text(), text(), text()
+    if present == '1' then call('HSET', folder, name, value) else call('HDEL', folder, name) end
+  end
+  call('SET', REVISION, revision)
+  return 1
+end
+
+function steps.read()
+  local values = {}
+  while more() do values[#values + 1] = call('HGET', folder_key(text()), text()) end
+  return values
+end
+
+return steps[text()]()

@@ -1,0 +1,185 @@
+"""The inbox's contract, on both back ends."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from sidecar.records import Piece
+from sidecar.store.base import FRESH_FOR, Depth, Ending, Job, Timing
+
+NOW, DAY = 1_800_000_000.0, 86400
+
+
+def at(seconds=0):
+    return Timing(NOW + seconds, horizon=DAY, settle=5, max_wait=30)
+
+
+def job(key, lane="a", age=0, twin=""):
+    return Job(key, lane, NOW - age, b"\x00\xff" + key.encode(), twin)
+
+
+def piece(name, trace="t", time=NOW):
+    return Piece(trace, name, name.encode(), time)
+
+
+async def lease_keys(store, limit=100, seconds=0):
+    return [each.key for each in await store.lease(limit, NOW + seconds, NOW + seconds + 10)]
+
+
+async def test_a_job_comes_back_as_it_went_in(store):
+    original = job("k", lane='"é t"\nd:1', age=0.125)
+    await store.accept([original], [], at())
+    assert await store.lease(5, NOW, NOW + 10) == [original]
+
+
+async def test_a_key_is_queued_and_ended_once(store):
+    assert (await store.accept([job("k"), job("k")], [], at())).duplicates == 1
+    assert await lease_keys(store) == ["k"]
+    assert (await store.accept([job("k")], [], at())).duplicates == 1
+    assert await store.finish([Ending("k", b"first"), Ending("k", b"second")], at()) == [True, False]
+    await store.sweep(NOW + DAY)
+    assert (await store.accept([job("k")], [], at(DAY))).duplicates == 1
+    assert (await store.journal(10)).entries == [b"first"]
+    assert await store.depth() == Depth(0, 0, 0, 0)
+
+
+async def test_ended_keys_are_forgotten_after_the_horizon(store):
+    await store.finish([Ending("k", b"")], at())
+    await store.sweep(NOW + 3 * DAY)
+    assert (await store.accept([job("k")], [], at(3 * DAY))).duplicates == 0
+
+
+async def test_a_lease_runs_out_unless_renewed(store):
+    await store.accept([job("renewed"), job("dropped")], [], at())
+    await lease_keys(store)
+    await store.renew(["renewed", "unknown"], NOW + 20)
+    assert await lease_keys(store, seconds=9) == []
+    assert await lease_keys(store, seconds=11) == ["dropped"]
+
+
+async def test_a_slow_worker_and_its_successor_end_a_job_once(store):
+    await store.accept([job("k")], [], at())
+    assert await lease_keys(store) == await lease_keys(store, seconds=11) == ["k"]
+    assert await store.finish([Ending("k", b"slow")], at(12)) == [True]
+    await store.release(["k"])
+    assert await store.finish([Ending("k", b"successor")], at(13)) == [False]
+    assert await lease_keys(store, seconds=60) == []
+
+
+async def test_a_flood_does_not_starve_a_quiet_lane(store):
+    await store.accept(
+        [job(f"flood{n}", "flood", age=n) for n in range(50)] + [job("quiet", "quiet", age=60)], [], at()
+    )
+    assert await lease_keys(store, 4) == ["flood0", "quiet", "flood1", "flood2"]
+
+
+async def test_turns_carry_over_between_leases(store):
+    await store.accept([job(f"{lane}{n}", lane, age=n) for lane in "abc" for n in range(2)], [], at())
+    assert [(await lease_keys(store, 1))[0] for _ in range(6)] == ["a0", "b0", "c0", "a1", "b1", "c1"]
+
+
+async def test_fresh_work_goes_before_any_backlog(store):
+    old = FRESH_FOR + 10
+    await store.accept([job("old1", "a", old), job("old2", "a", old + 1), job("old3", "b", old)], [], at())
+    assert await lease_keys(store, 1) == ["old1"]
+    await store.accept([job("new1", "c"), job("new2", "c", age=1), job("new3", "a")], [], at())
+    keys = await lease_keys(store)
+    assert set(keys[:3]) == {"new1", "new2", "new3"}
+    assert set(keys[3:]) == {"old2", "old3"}
+
+
+async def test_a_resting_lane_gives_nothing(store):
+    await store.accept([job("a1")], [], at())
+    await store.release(await lease_keys(store), rest_until=NOW + 5)
+    await store.accept([job("a2", age=1), job("b1", "b")], [], at())
+    assert await lease_keys(store, seconds=4) == ["b1"]
+    assert await lease_keys(store, seconds=5) == ["a1", "a2"]
+
+
+async def test_surplus_comes_at_random_from_the_longest_lanes(store):
+    lengths = {"long": 300, "middle": 120, "short": 5}
+    await store.accept([job(f"{lane}{n}", lane, n) for lane, size in lengths.items() for n in range(size)], [], at())
+    surplus = await store.lease_surplus(220, NOW + 10)
+    assert Counter(each.lane for each in surplus) == {"long": 200, "middle": 20}
+    assert 70 < sum(each.lane == "long" and each.time > NOW - 150 for each in surplus) < 130
+    assert len(await store.lease_surplus(1000, NOW + 10)) == 205
+
+
+async def test_twins_merge_only_when_close_in_time(store):
+    receipt = await store.accept([job("a", twin="x"), job("b", age=2, twin="x"), job("c", age=99, twin="x")], [], at())
+    assert receipt.duplicates == 1
+    assert await lease_keys(store) == ["a", "c"]
+
+
+async def test_a_trace_settles_after_its_last_piece_up_to_the_cap(store):
+    for second in range(0, 30, 4):
+        await store.accept([], [piece(f"p{second}", time=NOW + second)], at(second))
+        assert await store.lease_traces(9, NOW + min(second + 4.9, 29.9), NOW + 99) == []
+    [trace] = await store.lease_traces(9, NOW + 30, NOW + 33)
+    assert (trace.id, len(trace.bodies), trace.first_seen, trace.last_record_time) == ("t", 8, NOW, NOW + 28)
+    assert await store.lease_traces(9, NOW + 32, NOW + 35) == []
+    assert len(await store.lease_traces(9, NOW + 33, NOW + 36)) == 1
+
+
+async def test_a_closed_trace_takes_no_more_pieces(store):
+    await store.accept([], [piece("p"), piece("p")], at())
+    [trace] = await store.lease_traces(9, NOW + 5, NOW + 8)
+    assert trace.bodies == [b"p"]
+    await store.close_traces([(trace, [job("k")])], at(5))
+    await store.close_traces([(trace, [job("again")])], at(5))
+    receipt = await store.accept([], [piece("late")], at(6))
+    assert (receipt.late, receipt.depth) == (1, Depth(1, 3, 0, 0))
+
+
+async def test_a_trace_that_gave_nothing_can_still_get_its_answer(store):
+    await store.accept([], [piece("root")], at())
+    await store.close_traces([(trace, []) for trace in await store.lease_traces(9, NOW + 5, NOW + 8)], at(5))
+    assert (await store.accept([], [piece("answer")], at(6))).late == 0
+
+
+async def test_a_piece_that_arrives_during_assembly_keeps_the_trace_open(store):
+    await store.accept([], [piece("one")], at())
+    [trace] = await store.lease_traces(9, NOW + 5, NOW + 8)
+    await store.accept([], [piece("two")], at(5))
+    await store.close_traces([(trace, [job("half")])], at(5))
+    assert await lease_keys(store) == []
+    [trace] = await store.lease_traces(9, NOW + 10, NOW + 13)
+    assert sorted(trace.bodies) == [b"one", b"two"]
+
+
+async def test_each_writer_has_a_serial(store):
+    assert [(await store.accept([], [], at(), writer)).serial for writer in "aaba"] == [1, 2, 1, 3]
+
+
+async def test_dropped_lanes_leave_no_entry(store):
+    await store.accept([job("leased", "x1")], [], at())
+    await lease_keys(store)
+    await store.accept([job("waiting", "x2"), job("other", "yx")], [], at())
+    assert await store.drop_lanes("x", at()) == 2
+    assert await store.finish([Ending("leased", b"entry")], at()) == [False]
+    assert await lease_keys(store, seconds=60) == ["other"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_whatever_happens_every_key_ends_once(store, seed):
+    rng, sent, held, clock = random.Random(seed), set(), [], 0
+    for _ in range(250):
+        clock += rng.random() * 2
+        some = [key for key in held if rng.random() < 0.4]
+        match rng.randrange(6):
+            case 0 | 1:
+                jobs = [job(f"k{rng.randrange(200)}", rng.choice("abc"), rng.random() * 400) for _ in range(4)]
+                sent |= {each.key for each in jobs}
+                await store.accept(jobs, [], at(clock))
+            case 2:
+                held += await lease_keys(store, rng.randint(1, 5), clock)
+            case 3:
+                held += [each.key for each in await store.lease_surplus(2, NOW + clock + 10)]
+            case 4:
+                await store.release(some, rng.choice([0, NOW + clock + 3]))
+            case 5:
+                await store.finish([Ending(key, key.encode()) for key in some[-4:]], at(clock))
+    await store.finish([Ending(key, key.encode()) for key in await lease_keys(store, 999, clock + 60)], at(clock + 60))
+    assert sorted((await store.journal(999)).entries) == sorted(key.encode() for key in sent)
+    assert await store.depth() == Depth(0, 0, 0, 0)
