@@ -5,8 +5,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tcva.criteria import Criterion as Criterion
+    from tcva.evaluation import Evaluation as Evaluation
+    from tcva.evaluation import aevaluate as aevaluate
+    from tcva.evaluation import evaluate as evaluate
     from tcva.exchange import Exchange as Exchange
     from tcva.exchange import Turn as Turn
+    from tcva.judges import JudgeError as JudgeError
+    from tcva.judges import JudgeSettings as JudgeSettings
     from tcva.scoring import score as score
     from tcva.scoring import score_tallies as score_tallies
     from tcva.verdicts import Tally as Tally
@@ -15,6 +20,11 @@ if TYPE_CHECKING:
 # Names load on first use, so that `import tcva` stays quick.
 _HOMES = {
     "Criterion": "criteria",
+    "Evaluation": "evaluation",
+    "aevaluate": "evaluation",
+    "evaluate": "evaluation",
+    "JudgeError": "judges",
+    "JudgeSettings": "judges",
     "Exchange": "exchange",
     "Turn": "exchange",
     "score": "scoring",

@@ -1,9 +1,11 @@
 """What an answer is judged on."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from tcva.exchange import Exchange
-from tcva.judgement import Unscored
+from tcva.judgement import Assessment, Unscored
 
 
 class Criterion(Struct, frozen=True):
@@ -37,3 +39,9 @@ def obstacle(exchange: Exchange, criterion: Criterion) -> Unscored | None:
     if criterion in (RELEVANCE, CONTEXT_RELEVANCE) and not exchange.question.strip():
         return Unscored.NO_QUESTION
     return None
+
+
+def triage(exchange: Exchange, criteria: Sequence[Criterion]) -> tuple[dict[str, Assessment], list[Criterion]]:
+    """The assessments that need no judge, and the criteria that do."""
+    settled = {each.name: Assessment(unscored=reason) for each in criteria if (reason := obstacle(exchange, each))}
+    return settled, [each for each in criteria if each.name not in settled]
