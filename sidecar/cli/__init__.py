@@ -12,6 +12,8 @@ COMMANDS = {
     "serve": "Run the service.",
     "eval": "Judge the exchanges in files.",
     "inspect": "Show what would be judged in files or a topic, calling no judge.",
+    "backtest": "Show the alerts that would have fired, for a results file or the store.",
+    "accept": "Accept a series' present level as its usual one.",
     "erase": "Erase everything that the store holds of a tenant.",
     "download": "Fetch and prepare the local judge's models ahead of time.",
 }

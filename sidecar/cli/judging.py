@@ -1,0 +1,51 @@
+"""What the commands that judge files share."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from sidecar.config import Config
+    from sidecar.results import Result
+
+judge_option = click.option("--judge", metavar="local|MODEL", help="The local judge, or a LiteLLM model.")
+
+
+def judge_with_progress(
+    paths: Sequence[Path], logs: Sequence[Path], config: "Config", emit: Callable[["Result"], None], show: bool = True
+) -> None:
+    import asyncio
+    import logging
+
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    from sidecar.batch import judge_files
+    from sidecar.loops import log
+
+    # An outage ends the command with its cause, so the service's warnings would only repeat that.
+    log.setLevel(logging.ERROR)
+    console = Console(stderr=True)
+    columns = "Judging", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    hidden = not (show and console.is_terminal)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden) as progress:
+        bar = progress.add_task("", total=None if hidden else _count_lines(paths))
+
+        def advance(result: "Result") -> None:
+            emit(result)
+            progress.advance(bar)
+
+        asyncio.run(judge_files(paths, logs, config, advance))
+
+
+def _count_lines(paths: Sequence[Path]) -> int | None:
+    """The bar's end, where files have an exchange a line. Other formats get a bar with no end."""
+    total = 0
+    for path in paths:
+        if path.suffix.lower() not in (".jsonl", ".ndjson") or not path.is_file():
+            return None
+        with path.open("rb") as lines:
+            total += sum(1 for line in lines if line.strip())
+    return total

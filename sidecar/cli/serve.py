@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import click
+
+from sidecar.cli.options import config_option
+
+
+@click.command("serve")
+@config_option
+def command(config_path: Path | None) -> None:
+    """Run the service. With no config it listens on 127.0.0.1:8642, with SQLite and the local judge."""
+    from sidecar import process
+    from sidecar.config import load_config
+    from sidecar.service import Service
+
+    process.run(process.serve(Service(load_config(config_path), config_path)))

@@ -1,0 +1,61 @@
+"""Ends exchanges: into the ledger first, and only then out to metrics, sinks and the console."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Protocol
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from sidecar.answers import AnswerPicker
+from sidecar.cache import without_reasons
+from sidecar.errors import StoreUnavailable
+from sidecar.ledger.entries import Entry, Series
+from sidecar.loops import Batcher
+from sidecar.policy import Policies
+from sidecar.results import Result
+from sidecar.sinks.prometheus import Metrics
+from sidecar.store.base import Ending, Job, Store, Timing
+
+
+class Sink(Protocol):
+    def publish(self, result: Result) -> None:
+        """Never blocks or raises."""
+
+    def close(self) -> None: ...
+
+
+class Recorder:
+    def __init__(self, store: Store, policies: Callable[[], Policies], metrics: Metrics, sinks: Sequence[Sink]) -> None:
+        self._store, self._policies, self._metrics, self._sinks = store, policies, metrics, sinks
+        self._picker = AnswerPicker()
+        self.end = Batcher(self.end_all)
+        """Takes a job and its result."""
+
+    async def end_all(self, ended: Sequence[tuple[Job, Result]]) -> list[bool]:
+        """False for a job that another replica had ended."""
+        policies, now = self._policies(), time.time()
+        entries = [Entry.of(result, Series.from_key(job.lane)) for job, result in ended]
+        endings = [Ending(job.key, msgpack.encode(entry)) for (job, _), entry in zip(ended, entries, strict=True)]
+        firsts = await self._store.finish(endings, Timing(now, policies.config.inbox.horizon))
+        answers = []
+        for (_, result), entry, first in zip(ended, entries, firsts, strict=True):
+            if not first:
+                continue
+            self._metrics.count_ending(entry, result, now)
+            retention = policies.of(*entry.series).text_retention
+            for sink in self._sinks:
+                sink.publish(result if retention else _without_text(result))
+            if answer := self._picker.pick(result, entry.series, retention, policies.config.limits):
+                answers.append(answer)
+        if answers:
+            # Examples are not worth holding work up for.
+            with suppress(StoreUnavailable):
+                await self._store.keep(answers, now)
+        return firsts
+
+
+def _without_text(result: Result) -> Result:
+    assessments = {name: without_reasons(assessment) for name, assessment in result.assessments.items()}
+    return replace(result, sample=replace(result.sample, exchange=None), assessments=assessments)

@@ -1,0 +1,98 @@
+"""Traces and plain exchanges over HTTP. The reply comes after the write to the inbox."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
+
+from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
+from google.rpc.status_pb2 import Status
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from sidecar.access import Caller, Refused
+from sidecar.intake import Intake
+from sidecar.records import Format, Reading, Record
+from sidecar.traces import MAX_RECORD_BYTES
+
+CALLER = web.RequestKey("caller", Caller)
+
+_PATHS = {"/v1/traces": Format.OTLP_TRACES, "/v1/logs": Format.OTLP_LOGS, "/v1/exchanges": Format.JSON}
+_PROTOBUF = "application/x-protobuf"
+_BODIES_AT_ONCE = 64
+_UPLOAD_TIMEOUT = 30
+_READ_INLINE_BELOW = 32 * 1024
+_REJECTS_SHOWN = 20
+
+
+class HTTPSource:
+    def __init__(self, intake: Callable[[], Intake]) -> None:
+        self._intake = intake
+        self._bodies = asyncio.Semaphore(_BODIES_AT_ONCE)
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post(path, partial(self._receive, format)) for path, format in _PATHS.items()]
+
+    async def _receive(self, format: Format, request: web.Request) -> web.Response:
+        intake = self._intake()
+        if await intake.is_full():
+            raise Refused(503, "the inbox is full; try again")
+        async with self._bodies:
+            body = await _body(request, intake)
+            records = [Record(body, format, time.time(), tenant=request[CALLER].tenant)]
+            small = len(body) < _READ_INLINE_BELOW
+            reading = intake.read(records) if small else await asyncio.to_thread(intake.read, records)
+            await intake.write(reading)
+        if reading.rejects and not (reading.samples or reading.pieces or reading.unsampled):
+            raise Refused(413 if reading.rejects[0].reason == "too_large" else 400, reading.rejects[0].detail)
+        return _plain_reply(reading, intake) if format == Format.JSON else _otlp_reply(request, format, reading)
+
+
+def error_reply(request: web.Request, status: int, message: str) -> web.Response:
+    """OTLP asks for a Status message in the request's own encoding. Its JSON form serves every other path too."""
+    reply = _encoded(request, Status(message=message), status)
+    reply.headers.update({401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}.get(status, {}))
+    if request.body_exists:
+        # What is left of a refused body may be unreadable, and would spoil the next request.
+        reply.force_close()
+    return reply
+
+
+async def _body(request: web.Request, intake: Intake) -> bytes:
+    try:
+        async with asyncio.timeout(_UPLOAD_TIMEOUT):
+            return await request.read()
+    except TimeoutError:
+        raise Refused(408, f"the body did not arrive within {_UPLOAD_TIMEOUT} s") from None
+    except web.HTTPRequestEntityTooLarge:
+        intake.arrivals.count("rejected", 1, "too_large")
+        raise Refused(
+            413, f"the body is over {MAX_RECORD_BYTES // 2**20} MiB when unpacked; send less at a time"
+        ) from None
+    except (web.RequestPayloadError, HttpProcessingError):
+        intake.arrivals.count("rejected", 1, "malformed")
+        raise Refused(400, "the body cannot be unpacked as its Content-Encoding says") from None
+
+
+def _plain_reply(reading: Reading, intake: Intake) -> web.Response:
+    timing = intake.timing()
+    too_old = sum(timing.is_too_old(sample.time) for sample in reading.samples)
+    counts = {"accepted": len(reading.samples) - too_old, "unsampled": reading.unsampled, "too_old": too_old}
+    errors = [{"reason": reject.reason, "detail": reject.detail} for reject in reading.rejects[:_REJECTS_SHOWN]]
+    return web.json_response(counts | {"rejected": len(reading.rejects), "errors": errors})
+
+
+def _otlp_reply(request: web.Request, format: Format, reading: Reading) -> web.Response:
+    reply = ExportTraceServiceResponse() if format == Format.OTLP_TRACES else ExportLogsServiceResponse()
+    if reading.rejects:
+        reply.partial_success.error_message = reading.rejects[0].detail
+    return _encoded(request, reply, 200)
+
+
+def _encoded(request: web.Request, message: Message, status: int) -> web.Response:
+    if request.content_type == _PROTOBUF:
+        return web.Response(body=message.SerializeToString(), content_type=_PROTOBUF, status=status)
+    return web.json_response(MessageToDict(message), status=status)

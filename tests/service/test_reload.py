@@ -1,0 +1,53 @@
+import json
+import signal
+
+import pytest
+
+from tests.support.services import wait_for
+from tests.support.sidecar import Sidecar
+
+IMPERFECT = {"answer": "We open at 8 am. We close late (partial)."}
+
+
+async def test_a_swapped_link_changes_the_temperature_and_calls_no_judge(serve, llm, tmp_path):
+    sidecar = await serve()
+    await sidecar.post(IMPERFECT)
+    await sidecar.ended(1)
+    (tmp_path / "new.yaml").write_text(json.dumps(sidecar.defaults | {"temperature": 0.1}))
+    (tmp_path / "link").symlink_to("new.yaml")
+    (tmp_path / "link").replace(sidecar.path)
+    await sidecar.until(lambda: sidecar.metric("tcva_temperature") == 0.1)
+    await sidecar.post(IMPERFECT)
+    await sidecar.ended(2)
+    strict = ((1 + 0.7**-8) / 2) ** (-1 / 8)
+    assert sidecar.metric("tcva_score_sum", criterion="faithfulness") == pytest.approx(0.85 + strict)
+    assert llm.calls == sidecar.metric("tcva_judge_info", judge="openai/scripted") == 1
+
+
+@pytest.mark.parametrize("content", ["temperature: 7", "", "token: {env: NOT_SET}"])
+async def test_a_bad_file_leaves_the_old_config_running(serve, content):
+    sidecar = await serve(temperature=0.3)
+    sidecar.path.write_text(content)
+    await sidecar.until(lambda: sidecar.metric("tcva_config_last_reload_successful") == 0)
+    await sidecar.post({})
+    await sidecar.ended(1)
+    assert sidecar.metric("tcva_temperature") == 0.3
+    sidecar.write_config(temperature=0.4, listen="127.0.0.1:1")
+    await sidecar.until(lambda: sidecar.metric("tcva_temperature") == 0.4)
+    assert sidecar.metric("tcva_config_last_reload_successful") == sidecar.metric("tcva_config_restart_needed") == 1
+
+
+def test_sighup_reads_tokens_anew_and_sigterm_ends_cleanly(started, tmp_path, llm):
+    token = tmp_path / "token"
+    token.write_text("first-secret\n")
+    sidecar = started(Sidecar(tmp_path, {"judge": llm.judge, "token": {"file": str(token)}})).ready()
+
+    def status(secret):
+        return sidecar.request("/v1/exchanges", b'{"answer": "Hi."}', {"Authorization": f"Bearer {secret}"})[0]
+
+    token.write_text("second-secret\n")
+    sidecar.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: status("second-secret") == 200)
+    assert status("first-secret") == 401
+    assert sidecar.stop() == 0
+    assert "-secret" not in sidecar.log()
