@@ -116,12 +116,11 @@ class Kafka(Service):
         with closing(self.admin()) as admin:
             return {partition: found.offset for partition, found in admin.list_group_offsets(group)[group].items()}
 
-    def wait_for_members(self, group, count):
-        """Until the group is stable with that many members."""
+    def members(self, group):
+        """How many the group has. None while it rebalances."""
         with closing(self.admin()) as admin:
+            found = admin.describe_groups([group])[group]
+        return None if "Rebalance" in found["group_state"] else len(found["members"])
 
-            def settled():
-                found = admin.describe_groups([group])[group]
-                return len(found["members"]) == count and found["group_state"] == ("Stable" if count else "Empty")
-
-            wait_for(settled, f"{count} members in the group", interval=0.1)
+    def wait_for_members(self, group, count):
+        wait_for(lambda: self.members(group) == count, f"{count} members in the group", interval=0.1)

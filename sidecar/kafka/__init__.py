@@ -1,0 +1,1 @@
+"""Connections to Kafka, for the source, the sinks and the commands alike."""

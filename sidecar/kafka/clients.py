@@ -1,0 +1,126 @@
+"""Opens kafka-python's clients, and says in plain words why that fails."""
+
+import logging
+import ssl
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from kafka import KafkaConsumer, KafkaProducer, errors
+from kafka.net.compat import KafkaNetClient
+
+from sidecar.config.kafka import KafkaConfig
+from sidecar.errors import UserError
+from sidecar.kafka.security import security_options
+
+CONNECT_TIMEOUT = 5.0
+REQUEST_TIMEOUT_MS = 10_000
+
+# kafka-python logs every retry, and whole records at debug level. Its callers here say what matters, once.
+_library_log = logging.getLogger("kafka")
+_library_log.propagate = False
+_library_log.setLevel(logging.WARNING)
+
+
+def open_consumer(config: KafkaConfig, **options: Any) -> KafkaConsumer:
+    """A consumer that commits nothing by itself, and is in no group unless given one. Raises UserError."""
+    defaults = {
+        "enable_auto_commit": False,
+        "allow_auto_create_topics": False,
+        # Where retention has overtaken an offset, all that is left is still to be read.
+        "auto_offset_reset": "earliest",
+        "isolation_level": "read_committed",
+        "fetch_max_bytes": 8 * 2**20,
+    }
+    return _open(KafkaConsumer, config, defaults | options)
+
+
+def open_producer(config: KafkaConfig, **options: Any) -> KafkaProducer:
+    """Raises UserError."""
+    return _open(KafkaProducer, config, options)
+
+
+@contextmanager
+def explained(config: KafkaConfig) -> Iterator[None]:
+    """Turns kafka-python's errors into UserError."""
+    try:
+        yield
+    except errors.KafkaError as error:
+        raise UserError(explain(config, error)) from None
+
+
+def explain(config: KafkaConfig, error: BaseException) -> str:
+    """The cause and its likely remedy."""
+    kafka = f"Kafka at {', '.join(config.brokers)}"
+    match error:
+        case UserError():
+            return str(error)
+        case errors.UnsupportedSaslMechanismError() | errors.IllegalSaslStateError():
+            return f"{kafka} does not take this SASL mechanism on that port; check kafka.sasl.mechanism"
+        case errors.SaslAuthenticationFailedError():
+            return f"{kafka} refused the login; check the credentials in kafka.sasl"
+        case errors.GroupAuthorizationFailedError():
+            return f"{kafka} denies access to the group {config.group}; grant Read on it, or change kafka.group"
+        case errors.TopicAuthorizationFailedError():
+            return f"{kafka} denies access to a topic; grant Read on kafka.topics and Write on the output topics"
+        case ssl.SSLCertVerificationError():
+            return f"the certificate of {kafka} is not trusted ({error.verify_message}); check kafka.tls.ca_file"
+        case ssl.SSLError():
+            return f"TLS with {kafka} failed ({error.reason}); check that the port speaks TLS, and kafka.tls.cert_file"
+        case errors.KafkaConnectionError() if "ECONNREFUSED" in str(error) or "DNS" in str(error):
+            return f"cannot reach {kafka} ({error.args[0]}); check that it runs, and kafka.brokers"
+    return (
+        f"no answer from {kafka} ({type(error).__name__}); check that it runs, that the addresses it advertises "
+        "can be reached, and that kafka.tls and kafka.sasl fit the port"
+    )
+
+
+def _open(kind: type, config: KafkaConfig, options: dict[str, Any]) -> Any:
+    causes = _Causes()
+    # A client that fails to connect leaves its thread and sockets open, so they are made here and closed here.
+    with ExitStack() as unless_connected:
+
+        def network(**settings: Any) -> KafkaNetClient:
+            made = KafkaNetClient(**settings)
+            unless_connected.callback(made.close)
+            return made
+
+        _library_log.addHandler(causes)
+        try:
+            client = kind(
+                bootstrap_servers=config.brokers,
+                client_id="tcva-sidecar",
+                bootstrap_timeout_ms=CONNECT_TIMEOUT * 1000,
+                request_timeout_ms=REQUEST_TIMEOUT_MS,
+                reconnect_backoff_max_ms=2000,
+                metrics_enabled=False,
+                kafka_client=network,
+                **security_options(config),
+                **options,
+            )
+        except errors.KafkaError as error:
+            raise UserError(explain(config, causes.likeliest(error))) from None
+        finally:
+            _library_log.removeHandler(causes)
+        unless_connected.pop_all()
+    return client
+
+
+class _Causes(logging.Handler):
+    """Every failure to connect is raised as a time-out. Only kafka-python's log has the cause."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: list[Exception] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for argument in record.args or ():
+            if isinstance(argument, errors.KafkaConnectionError):
+                inner = (argument.__context__, *argument.args)
+                argument = next((each for each in inner if isinstance(each, ssl.SSLError | UserError)), argument)
+            if isinstance(argument, Exception):
+                self._seen.append(argument)
+
+    def likeliest(self, otherwise: Exception) -> Exception:
+        vague = (errors.KafkaConnectionError, errors.KafkaTimeoutError, errors.RequestTimedOutError)
+        return min(self._seen, key=lambda error: isinstance(error, vague), default=otherwise)

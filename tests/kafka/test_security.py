@@ -1,0 +1,165 @@
+import base64
+import json
+import threading
+import time
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+import trustme
+from cryptography.hazmat.primitives import serialization
+from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
+
+from sidecar.errors import UserError
+from sidecar.kafka.clients import open_consumer
+from tests.kafka.harness import config_for
+from tests.support.kafka import Kafka
+from tests.support.services import free_port
+
+PASSWORD = "correct-horse"
+MODULES = "org.apache.kafka.common.security"
+
+
+def unsigned_token(lifetime=3600):
+    parts = ({"alg": "none"}, {"sub": "alice", "iat": time.time() - 7200, "exp": time.time() + lifetime})
+    return "".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") + "." for part in parts)
+
+
+def pkcs8(certificate, password=None):
+    key = serialization.load_pem_private_key(certificate.private_key_pem.bytes(), None)
+    encryption = serialization.BestAvailableEncryption(password) if password else serialization.NoEncryption()
+    return key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption)
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder, authority = tmp_path_factory.mktemp("secrets"), trustme.CA()
+    broker, client = authority.issue_cert("127.0.0.1"), authority.issue_cert("client", common_name="alice")
+    contents = {
+        "ca": authority.cert_pem.bytes(),
+        "broker": pkcs8(broker) + broker.cert_chain_pems[0].bytes(),
+        "cert": client.cert_chain_pems[0].bytes(),
+        "key": pkcs8(client, PASSWORD.encode()),
+        "password": PASSWORD.encode(),
+        "wrong": b"battery-staple",
+        "token": unsigned_token().encode(),
+        "expired": unsigned_token(-3600).encode(),
+    }
+    for name, content in contents.items():
+        (folder / name).write_bytes(content)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def secure(files):
+    login = {
+        "plain": f'{MODULES}.plain.PlainLoginModule required user_alice="{PASSWORD}";',
+        "scram-sha-256": f"{MODULES}.scram.ScramLoginModule required;",
+        "scram-sha-512": f"{MODULES}.scram.ScramLoginModule required;",
+        "oauthbearer": f'{MODULES}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="b";',
+    }
+    settings = {f"listener.name.sasl_ssl.{name}.sasl.jaas.config": line for name, line in login.items()} | {
+        "listener.name.sasl_ssl.sasl.enabled.mechanisms": ",".join(login).upper(),
+        "listener.name.sasl_plaintext.sasl.enabled.mechanisms": "PLAIN",
+        "listener.name.sasl_plaintext.plain.sasl.jaas.config": login["plain"],
+        "listener.name.ssl.ssl.client.auth": "required",
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": files / "broker",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": files / "ca",
+        "connections.max.reauth.ms": 2000,
+    }
+    broker = Kafka(files / "kafka", settings)
+    broker.listeners |= {name: f"127.0.0.1:{free_port()}" for name in ("SSL", "SASL_SSL", "SASL_PLAINTEXT")}
+    with broker, closing(broker.admin()) as admin:
+        for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
+            admin.alter_user_scram_credentials([UserScramCredentialUpsertion("alice", mechanism, PASSWORD)])
+        broker.send(broker.create_topic("guarded"), [b"hello"])
+        yield broker
+
+
+@pytest.fixture(scope="module")
+def token_url():
+    class Endpoint(BaseHTTPRequestHandler):
+        def do_POST(self):
+            form = self.rfile.read(int(self.headers["Content-Length"]))
+            known = self.headers["Authorization"] == "Basic " + base64.b64encode(f"alice:{PASSWORD}".encode()).decode()
+            self.send_response(200 if known and form == b"grant_type=client_credentials" else 401)
+            self.end_headers()
+            self.wfile.write(json.dumps({"access_token": unsigned_token(), "expires_in": 3600}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/token"
+        server.shutdown()
+
+
+@pytest.fixture
+def configs(secure, files, token_url):
+    def on(listener, **settings):
+        return config_for(secure, "guarded", brokers=[secure.listeners[listener]], **settings)
+
+    def login(mechanism, secret="password", **more):
+        return {"mechanism": mechanism, "username": "alice", "password": {"file": files / secret}} | more
+
+    def token(name):
+        return {"mechanism": "OAUTHBEARER", "token": {"file": files / name}}
+
+    trust = {"ca_file": files / "ca"}
+    client = trust | {"cert_file": files / "cert", "key_file": files / "key"}
+    return {
+        "client certificate": on("SSL", tls=client | {"key_password": {"file": files / "password"}}),
+        "PLAIN": on("SASL_SSL", tls=trust, sasl=login("PLAIN")),
+        "PLAIN without TLS": on("SASL_PLAINTEXT", tls=False, sasl=login("PLAIN")),
+        "SCRAM-SHA-256": on("SASL_SSL", tls=trust, sasl=login("SCRAM-SHA-256")),
+        "SCRAM-SHA-512": on("SASL_SSL", tls=trust, sasl=login("SCRAM-SHA-512")),
+        "token file": on("SASL_SSL", tls=trust, sasl=token("token")),
+        "token endpoint": on("SASL_SSL", tls=trust, sasl=login("OAUTHBEARER", token_url=token_url)),
+        "wrong password": on("SASL_SSL", tls=trust, sasl=login("PLAIN", "wrong")),
+        "wrong SCRAM password": on("SASL_SSL", tls=trust, sasl=login("SCRAM-SHA-512", "wrong")),
+        "expired token": on("SASL_SSL", tls=trust, sasl=token("expired")),
+        "wrong client secret": on("SASL_SSL", tls=trust, sasl=login("OAUTHBEARER", "wrong", token_url=token_url)),
+        "wrong mechanism": on("SASL_PLAINTEXT", tls=False, sasl=login("SCRAM-SHA-256")),
+        "unknown authority": on("SASL_SSL", sasl=login("PLAIN")),
+        "no client certificate": on("SSL", tls=trust),
+        "no key password": on("SSL", tls=client),
+        "TLS on a plain port": on("SASL_PLAINTEXT", sasl=login("PLAIN")),
+        "no TLS": on("SSL"),
+        "no login": on("SASL_PLAINTEXT"),
+        "no broker": config_for(secure, "guarded", brokers=[f"127.0.0.1:{free_port()}"]),
+    }
+
+
+def test_every_way_to_log_in_reads_and_outlasts_its_session(secure, configs, replica):
+    ways = ["client certificate", "PLAIN", "PLAIN without TLS", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+    replicas = [replica(configs[way]) for way in [*ways, "token file", "token endpoint"]]
+    for running in replicas:
+        running.inbox.wait_for([b"hello"])
+    time.sleep(2.5)  # The broker ends a login after 2 s.
+    secure.send("guarded", [b"again"])
+    for running in replicas:
+        running.inbox.wait_for([b"again"])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "remedy"),
+    [
+        ("wrong password", "refused the login"),
+        ("wrong SCRAM password", "refused the login"),
+        ("expired token", "refused the login"),
+        ("wrong client secret", "token_url answered 401"),
+        ("wrong mechanism", "kafka.sasl.mechanism"),
+        ("unknown authority", "not trusted.*kafka.tls.ca_file"),
+        ("no client certificate", "kafka.tls"),
+        ("no key password", "key_password"),
+        ("TLS on a plain port", "TLS|kafka.tls"),
+        ("no TLS", "kafka.tls"),
+        ("no login", "kafka.sasl"),
+        ("no broker", "cannot reach"),
+    ],
+)
+def test_a_mistake_is_explained_without_secrets(configs, monkeypatch, mistake, remedy):
+    monkeypatch.setattr("sidecar.kafka.clients.CONNECT_TIMEOUT", 1)
+    with pytest.raises(UserError, match=remedy) as raised:
+        open_consumer(configs[mistake])
+    assert PASSWORD not in str(raised.value) and "battery" not in str(raised.value)
