@@ -144,11 +144,11 @@ def test_every_way_to_log_in_reads_and_outlasts_its_session(secure, configs, rep
 @pytest.mark.parametrize(
     ("mistake", "remedy"),
     [
-        ("wrong password", "refused the login"),
-        ("wrong SCRAM password", "refused the login"),
-        ("expired token", "refused the login"),
+        ("wrong password", "credentials in kafka.sasl"),
+        ("wrong SCRAM password", "credentials in kafka.sasl"),
+        ("expired token", "credentials in kafka.sasl"),
         ("wrong client secret", "token_url answered 401"),
-        ("wrong mechanism", "kafka.sasl.mechanism"),
+        ("wrong mechanism", "mechanism"),
         ("unknown authority", "not trusted.*kafka.tls.ca_file"),
         ("no client certificate", "kafka.tls"),
         ("no key password", "key_password"),
