@@ -154,7 +154,5 @@ def _job(sample: Sample, lane: str, timing: Timing) -> Job | None:
         return None
     if sample.time > timing.now + _FURTHEST_AHEAD:
         sample = replace(sample, time=timing.now)
-    twin = ""
-    if sample.response_id and sample.span_id and sample.exchange:
-        twin = digest(sample.tenant, sample.response_id, sample.exchange.answer)
+    twin = digest(*sample.twin) if sample.twin else ""
     return Job(digest(sample.key), lane, sample.time, msgpack.encode(sample), twin)

@@ -8,6 +8,8 @@ from tcva.exchange import Exchange
 
 DEFAULT_LABEL = "default"
 """The tenant or domain of an exchange that names none."""
+SPAN_KEY = "span"
+"""Opens the key of a sample that was traced."""
 
 
 class Format(StrEnum):
@@ -66,6 +68,13 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     origin: Origin | None = None
     human: float | None = None
     """A label from a file's `human` column."""
+
+    @property
+    def twin(self) -> tuple[str, str, str] | None:
+        """Equal for an answer that two traces recorded. Response ids repeat, so their times must be close too."""
+        if self.exchange and self.response_id and self.key.startswith(SPAN_KEY):
+            return self.tenant, self.response_id, self.exchange.answer
+        return None
 
 
 class Piece(Struct, frozen=True):

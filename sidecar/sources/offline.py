@@ -9,10 +9,9 @@ from sidecar.traces import TraceReader
 
 def gather(readings: Iterable[Reading], reader: TraceReader, now: float) -> Iterator[Sample]:
     """In input order. Samples stream through until the first trace, which may go on to the end of the input."""
-    seen: dict[tuple[str, str, int], float] = {}
+    seen: dict[tuple[str, str, str], float] = {}
     for sample in _in_order(readings, reader, now):
-        if sample.exchange and sample.response_id:
-            twin = (sample.tenant, sample.response_id, hash(sample.exchange.answer))
+        if twin := sample.twin:
             if twin in seen and abs(seen[twin] - sample.time) <= TWIN_WITHIN:
                 continue
             seen[twin] = sample.time

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from sidecar.policy import Policies
-from sidecar.records import Assembly, Sample
+from sidecar.records import SPAN_KEY, Assembly, Sample
 from sidecar.traces.answers import choose_answers, text_of
 from sidecar.traces.calls import join_calls
 from sidecar.traces.evidence import Extract, extract
@@ -109,7 +109,7 @@ class Trace:
             content,
             labels,
             self._policies.of(labels.tenant, labels.domain).grounding,
-            key=make_key("span", call.sender or "", call.trace, call.span),
+            key=make_key(SPAN_KEY, call.sender or "", call.trace, call.span),
             id=f"{call.trace}-{call.span}" if call.trace else call.span,
             time=call.end / 1e9,
             model=label(call.model),

@@ -1,6 +1,7 @@
 """The names that the fields of a plain exchange go by, RAGAS's and DeepEval's among them."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 # In order of preference, without case or punctuation. DeepEval's `context` is the ideal one, so it comes late.
@@ -8,8 +9,8 @@ _NAMES = {
     "answer": "answer actualoutput response output completion reply",
     "question": "question userinput input query prompt",
     "context": "retrievalcontext retrievedcontexts context contexts evidence documents",
-    "id": "id customid requestid",
-    "time": "time timestamp createdat datetime date",
+    "id": "litellmcallid customid id requestid",
+    "time": "time timestamp createdat datetime date endtime created",
     "tenant": "tenant tenantid",
     "domain": "domain",
     "conversation": "conversation conversationid sessionid",
@@ -41,3 +42,7 @@ def find_columns(keys: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
     return tuple(
         (field, by_name[name]) for field, names in _NAMES.items() for name in reversed(names.split()) if name in by_name
     )
+
+
+def holds_exchange(keys: Iterable[str]) -> bool:
+    return any(field in ("answer", "question", "messages", "request") for field, _ in find_columns(tuple(keys)))

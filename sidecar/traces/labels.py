@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from sidecar.config import Config
 from sidecar.records import DEFAULT_LABEL
-from sidecar.traces.values import Fields, decoded, from_repr, load_json
+from sidecar.traces.values import Fields, decoded, from_repr, unquoted
 
 Found = dict[str, str]
 """The values of the attributes that labels and rules ask for, by their names without any library's prefix."""
@@ -87,7 +87,7 @@ class Labeller:
         # Longer names first, so that a plain attribute overrides a copy in some metadata.
         for key in sorted(self._relevant.intersection(source), key=lambda key: (key in self._wanted, -len(key), key)):
             value = source[key]
-            if (name := self._wanted.get(key)) and (text := label(_unquoted(value))):
+            if (name := self._wanted.get(key)) and (text := label(unquoted(value))):
                 found[name] = found[self._also.get(name, name)] = text
             if key in self._containers:
                 found |= self.find(_as_fields(value), key + ".")
@@ -141,16 +141,6 @@ def label(value: Any) -> str | None:
     if len(text) > LONGEST:
         text = f"{text[: LONGEST - 17]}~{blake2b(text.encode(), digest_size=8).hexdigest()}"
     return text or None
-
-
-def _unquoted(value: Any) -> Any:
-    """Langfuse writes metadata as JSON, quotes and all."""
-    if isinstance(value, str) and value.startswith('"'):
-        try:
-            return load_json(str(value))
-        except ValueError:
-            return value
-    return value
 
 
 def _as_fields(value: Any) -> Fields:

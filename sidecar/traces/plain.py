@@ -3,24 +3,28 @@
 import math
 import uuid
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from sidecar.policy import Policies
-from sidecar.records import Record, Sample
+from sidecar.records import SPAN_KEY, Record, Sample
 from sidecar.sampling import is_sampled
-from sidecar.traces.columns import ANSWER_NAMES, find_columns
+from sidecar.traces.answers import is_helper, text_of
+from sidecar.traces.columns import ANSWER_NAMES, find_columns, holds_exchange
 from sidecar.traces.contents import call_part, document, result_part
-from sidecar.traces.evidence import Extract, tool_text
+from sidecar.traces.evidence import Extract, extract, tool_text
 from sidecar.traces.labels import Labeller, label
+from sidecar.traces.logged_calls import is_litellm_payload, is_logged_call, is_model_call, read_logged_call
 from sidecar.traces.messages import read_prompt
-from sidecar.traces.samples import make_key, make_sample
+from sidecar.traces.samples import make_key, make_sample, why_no_answer
 from sidecar.traces.skips import Skip, Unreadable
-from sidecar.traces.steps import Mask, Part, Role
+from sidecar.traces.steps import Kind, Mask, Part, Role, Step
 from sidecar.traces.times import epoch_seconds
 from sidecar.traces.values import Fields, fields, first, items, string
 from tcva.exchange import Exchange, Turn
 
 _LABELS = ("tenant", "conversation", "prompt_version", "environment")
+_VOTES = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
 
 class RowReader:
@@ -32,34 +36,57 @@ class RowReader:
         if not isinstance(row, dict):
             raise Unreadable(Skip.MALFORMED, f"an exchange is a JSON object, not {_type_name(row)}")
         given = {field: value for field, key in find_columns(tuple(row)) if (value := row[key]) is not None}
-        if "answer" not in given and not given.keys() & {"question", "messages", "request"}:
+        if not holds_exchange(row):
             raise Unreadable(Skip.MALFORMED, f"it has no field named {ANSWER_NAMES}")
         own = {name: text for name in _LABELS if name in given and (text := label(given[name]))}
         layers = [own, self._labeller.find(row), self._labeller.find_in_headers(record.headers)]
         labels = self._labeller.resolve(layers, record.tenant, label(given.get("domain")))
         policy = self._policies.of(labels.tenant, labels.domain)
         row_id, trace, span = label(given.get("id")), label(given.get("trace_id")), label(given.get("span_id"))
+        if is_litellm_payload(row):
+            # Its `id` is the provider's, which may repeat, and its `trace_id` is the session's.
+            row_id, labels.conversation, trace = label(row.get("litellm_call_id")), labels.conversation or trace, None
         key = _key(record, position, labels.tenant, row_id, trace and span and (trace.lower(), span.lower()))
         if self._sample and not is_sampled(trace.lower() if trace else key, policy.sample_rate):
             return None
+        call = read_logged_call(row, given) if is_logged_call(given) else None
+        if self._labeller.is_filtered(layers):
+            content: Extract | Skip = Skip.FILTERED
+        elif call:
+            content = self._extract_call(call, given) if is_model_call(row) else Skip.NO_ANSWER
+        else:
+            content = _extract(given, self._mask or str)
         return make_sample(
-            Skip.FILTERED if self._labeller.is_filtered(layers) else _extract(given, self._mask or str),
+            content,
             labels,
             policy.grounding,
             key=key,
             id=row_id,
             time=epoch_seconds(given.get("time")) or record.time,
-            model=label(given.get("model")),
+            model=label(call.model if call else given.get("model")),
+            response_id=label(call.response_id) if call else None,
             trace_id=trace,
             span_id=span,
             origin=record.origin,
-            human=_human(given.get("human")),
+            human=_number(given.get("human")),
         )
+
+    def _extract_call(self, call: Step, given: Fields) -> Extract | Skip:
+        if reason := why_no_answer(call):
+            return reason
+        if is_helper(call) and not self._policies.config.traces.only:
+            return Skip.INTERNAL_CALL
+        before = [Step(Kind.RETRIEVAL, reply=_documents(given["context"]))] if "context" in given else []
+        if self._mask:
+            mask = cache(self._mask)
+            for step in (call, *before):
+                step.hide(mask)
+        return extract(call, text_of(call), before) or Skip.INPUT_LOST
 
 
 def _key(record: Record, position: int, tenant: str, row_id: str | None, span: tuple[str, str] | str | None) -> str:
     if span:
-        return make_key("span", record.tenant or "", *span)
+        return make_key(SPAN_KEY, record.tenant or "", *span)
     if row_id:
         return make_key("id", tenant, row_id)
     if origin := record.origin:
@@ -72,11 +99,7 @@ def _extract(given: Fields, mask: Callable[[str], str]) -> Extract | Skip:
     if not answer.strip():
         return Skip.NO_ANSWER
     context = given.get("context")
-    found = [
-        Part(Role.DOCUMENT, each) if isinstance(each, str) else document(each, every_field=True)
-        for each in items(context)
-        if each is not None
-    ]
+    found = _documents(context)
     documents = [(mask(part.text), part.name and mask(part.name)) for part in found if part.text.strip()]
     tools = [(mask(text), name) for text, name in map(_tool_use, items(given.get("tools_called")))]
     evidence = documents + tools
@@ -91,6 +114,14 @@ def _extract(given: Fields, mask: Callable[[str], str]) -> Extract | Skip:
         tools_offered=bool(tools) or _is_true(given.get("tools_offered")),
     )
     return Extract(exchange, tuple([name for _, name in evidence]), context is not None and not documents and not lost)
+
+
+def _documents(context: Any) -> list[Part]:
+    return [
+        Part(Role.DOCUMENT, each) if isinstance(each, str) else document(each, every_field=True)
+        for each in items(context)
+        if each is not None
+    ]
 
 
 def _text(given: Fields, field: str) -> str:
@@ -113,14 +144,18 @@ def _history(messages: Any, mask: Mask) -> tuple[Turn, ...]:
 
 
 def _is_true(value: Any) -> bool:
-    return value is True or (isinstance(value, str) and value.lower() in ("true", "yes", "1"))
+    return _number(value) == 1
 
 
-def _human(value: Any) -> float | None:
-    try:
-        return None if value is None or not math.isfinite(float(value)) else float(value)
-    except (ValueError, TypeError, OverflowError):
+def _number(value: Any) -> float | None:
+    if value is None:
         return None
+    text = str(value).strip().lower().replace(",", ".")
+    try:
+        number = _VOTES[text] if text in _VOTES else float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
 
 
 def _type_name(value: Any) -> str:

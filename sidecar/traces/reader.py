@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sidecar.policy import Policies
-from sidecar.records import Assembly, Format, Reading, Record, Reject, Sample
+from sidecar.records import SPAN_KEY, Assembly, Format, Reading, Record, Reject, Sample
 from sidecar.sampling import is_sampled
 from sidecar.traces.assembly import Trace
 from sidecar.traces.labels import Labeller
@@ -78,7 +78,7 @@ class TraceReader:
             return Assembly(
                 [
                     Sample(
-                        key=make_key("span", step.sender or "", step.trace, step.span),
+                        key=make_key(SPAN_KEY, step.sender or "", step.trace, step.span),
                         time=step.end / 1e9,
                         trace_id=step.trace or None,
                         skip=Skip.READER_FAULT.value,

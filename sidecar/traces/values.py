@@ -12,6 +12,8 @@ from pydantic_core import from_json
 Fields = Mapping[str, Any]
 
 _decode = msgspec.json.Decoder().decode
+_lenient = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+_NOT_SPACE = re.compile(r"\S")
 _JSON_START = re.compile(r'\s*(?:\[\s*)*(?:\{\s*"|\[\s*")')
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
@@ -33,7 +35,16 @@ def load_json(data: bytes | str) -> Any:
         return _decode(data)
     except msgspec.DecodeError:
         mended = without_half_characters(data.encode() if isinstance(data, str) else data)
-        return json.loads(mended.decode(), parse_constant=lambda _: None, strict=False)
+        return _lenient.decode(mended.decode())
+
+
+def load_documents(text: str) -> list[Any]:
+    """JSON values one after another, as `jq` prints them. Raises JSONDecodeError."""
+    text, at, documents = without_half_characters(text.encode()).decode(), 0, []
+    while start := _NOT_SPACE.search(text, at):
+        document, at = _lenient.raw_decode(text, start.start())
+        documents.append(document)
+    return documents
 
 
 def salvaged(value: Any) -> tuple[Any, bool]:
@@ -53,7 +64,7 @@ def salvaged(value: Any) -> tuple[Any, bool]:
 
 def _has_text_after_json(text: str) -> bool:
     try:
-        json.JSONDecoder().raw_decode(text.lstrip())
+        _lenient.raw_decode(text.lstrip())
     except ValueError:
         return False
     return True
@@ -63,6 +74,16 @@ def decoded(value: Any) -> Any:
     """What a string of JSON holds, if it is whole."""
     whole, cut = salvaged(value)
     return Cut(value) if cut else whole
+
+
+def unquoted(value: Any) -> Any:
+    """Langfuse writes some text as JSON, quotes and all."""
+    if isinstance(value, str) and value.startswith('"'):
+        try:
+            return load_json(str(value))
+        except ValueError:
+            return value
+    return value
 
 
 def from_repr(text: str) -> Any:

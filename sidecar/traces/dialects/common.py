@@ -1,17 +1,34 @@
 """The steps around a model call, which every dialect records in much the same way."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from sidecar.traces.contents import call_part, documents, result_part
+from sidecar.traces.messages import read_message
 from sidecar.traces.otlp import Span
-from sidecar.traces.steps import Kind, Step, fingerprint
+from sidecar.traces.steps import Kind, Part, Role, Step, fingerprint
 from sidecar.traces.truncation import is_lost
-from sidecar.traces.values import main_text
+from sidecar.traces.values import Fields, main_text
 
 _LONGEST_QUESTION = 4000
 _INPUT_KEYS = ("question", "query", "query_str", "user_input", "input", "inputs", "message", "prompt", "args", "kwargs")
 _OUTPUT_KEYS = ("answer", "output", "outputs", "response", "result", "generation", "content", "text", "messages")
 _WRAPPING_KEYS = ("parts", "data", "kwargs")
+
+
+def flat_prompt(messages: Mapping[int, Fields], dropped: bool, ends_whole: bool) -> list[Part]:
+    """From numbered attributes. At its limit an SDK drops the oldest of them or the newest, by its version."""
+    if not messages:
+        return []
+    parts = [
+        part
+        for message in messages.values()
+        if "role" in message or not dropped
+        for part in read_message(message, Role.USER)
+    ]
+    if dropped and "role" not in messages.get(0, ()):
+        return [Part(Role.DOCUMENT, lost=True), *parts]
+    return [*parts, Part(Role.GAP, lost=True)] if dropped and not ends_whole else parts
 
 
 def bare_question(given: Any) -> str:

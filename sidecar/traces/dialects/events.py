@@ -1,0 +1,25 @@
+"""OpenTelemetry's older form: one event for each message, and one for each choice."""
+
+from sidecar.traces.messages import read_message, read_reply
+from sidecar.traces.otlp import Span
+from sidecar.traces.steps import Kind, Part, Role, Step
+from sidecar.traces.values import decoded, fields, salvaged
+
+_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "developer", "user", "assistant", "tool")}
+
+
+def read(span: Span) -> Step | None:
+    if not span.is_event or (span.name not in _ROLES and span.name != "gen_ai.choice"):
+        return None
+    # Azure's SDK puts the body in an attribute, as JSON.
+    recorded, cut = salvaged(span.attributes.get("gen_ai.event.content") or span.body)
+    body = fields(recorded)
+    if role := _ROLES.get(span.name):
+        parts = read_message({"role": role, **body} if body.get("role") is None else body, Role.USER)
+        if cut:
+            parts.append(Part(Role.GAP, lost=True))
+        return Step(Kind.MESSAGE, prompt=parts) if parts else None
+    if body.get("index") not in (None, 0, "0"):
+        return None
+    reply = read_reply([{**body, "message": decoded(body["message"])} if "message" in body else body])
+    return Step(Kind.MESSAGE, reply=[Part(Role.ASSISTANT, lost=True)] if cut else reply)

@@ -1,0 +1,41 @@
+"""The Langfuse SDK."""
+
+from sidecar.traces.bodies import read_request, read_response
+from sidecar.traces.dialects import genai
+from sidecar.traces.dialects.common import retrieval, tool, wrapper
+from sidecar.traces.otlp import Span
+from sidecar.traces.steps import Kind, Step
+from sidecar.traces.values import decoded, fields, first, string, unquoted
+
+
+def read(span: Span) -> Step | None:
+    attributes = span.attributes
+    kind = string(attributes, "langfuse.observation.type")
+    if not kind:
+        return None
+    given, returned = (unquoted(attributes.get(f"langfuse.observation.{side}")) for side in ("input", "output"))
+    if attributes.get("langfuse.observation.level") == "ERROR":
+        span.error = string(attributes, "langfuse.observation.status_message")
+    match kind:
+        case "generation":
+            step = genai.call(span)
+            step.model = string(attributes, "langfuse.observation.model.name") or step.model
+            arguments = fields(decoded(given))
+            if "kwargs" in arguments:  # A decorated function, whose arguments may or may not be the prompt.
+                step.question = wrapper(given, None).question
+                given = arguments["kwargs"] if "messages" in fields(arguments["kwargs"]) else None
+            if given is not None:
+                read_request(step, given)
+            read_response(step, returned)
+            step.stopped_for_tool |= "tool" in string(attributes, "langfuse.observation.metadata.finish_reason")
+        case "retriever":
+            step = retrieval(given, returned)
+        case "tool":
+            step = tool(span, span.name, "", given, returned)
+        case "guardrail" | "evaluator":
+            step = Step(Kind.CHECK)
+        case _:
+            step = wrapper(given, returned or first(attributes, "langfuse.trace.output"))
+    # The SDK exports only its own spans by default, and marks the topmost.
+    step.root = attributes.get("langfuse.internal.is_app_root") is True
+    return step

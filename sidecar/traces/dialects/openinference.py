@@ -1,0 +1,93 @@
+"""OpenInference (Arize Phoenix)."""
+
+from typing import Any
+
+from sidecar.traces.bodies import offer_tools, read_request, read_response, wholeness
+from sidecar.traces.dialects import genai
+from sidecar.traces.dialects.common import flat_prompt, retrieval, tool, wrapper
+from sidecar.traces.messages import read_prompt, read_reply
+from sidecar.traces.otlp import Span
+from sidecar.traces.steps import Kind, Part, Role, Step
+from sidecar.traces.values import Fields, decoded, fields, first, indexed, string
+
+_SIGNS_OF_A_CALL = ("llm.output_messages.0.message.role", "llm.input_messages.0.message.role")
+
+
+def read(span: Span) -> Step | None:
+    attributes = span.attributes
+    kind = string(attributes, "openinference.span.kind").upper()
+    given, returned = attributes.get("input.value"), attributes.get("output.value")
+    if kind == "LLM" or (not kind and first(attributes, *_SIGNS_OF_A_CALL)):
+        return _call(span)
+    match kind:
+        case "":
+            return None
+        case "RETRIEVER":
+            return retrieval(given, _documents(span, "retrieval.documents.") or returned)
+        case "RERANKER":
+            found = _documents(span, "reranker.output_documents.") or returned
+            return retrieval(attributes.get("reranker.query"), found, Kind.RERANK)
+        case "TOOL":
+            return tool(span, string(attributes, "tool.name"), string(attributes, "tool.id"), given, returned)
+        case "GUARDRAIL" | "EVALUATOR":
+            return Step(Kind.CHECK)
+        case "EMBEDDING" | "PROMPT":
+            return Step(Kind.OTHER)
+    return wrapper(given, returned)
+
+
+def _documents(span: Span, prefix: str) -> list[Fields]:
+    found = [_under(flat, "document.") for flat in indexed(span.attributes, prefix).values()]
+    return [*found, {"id": "dropped"}] if found and span.dropped else list(found)
+
+
+def _call(span: Span) -> Step:
+    attributes = span.attributes
+    step, raw = genai.call(span), Step(Kind.CALL)
+    messages = {index: _message(flat) for index, flat in indexed(attributes, "llm.input_messages.").items()}
+    prompt = flat_prompt(messages, span.dropped > 0, ends_whole=False) or read_prompt(_completion_prompt(attributes))
+    reply = read_reply([_message(flat) for flat in indexed(attributes, "llm.output_messages.").values()])
+    # The raw bodies hold what the flat messages lack: ids, search results, and whatever the attribute limit dropped.
+    read_request(raw, attributes.get("input.value"))
+    read_response(raw, attributes.get("output.value"))
+    step.prompt = max(step.prompt, prompt, raw.prompt if _is_request(raw.prompt, prompt) else [], key=wholeness)
+    step.reply = max(step.reply, reply, raw.reply if raw.response_id or not reply else [], key=wholeness)
+    if span.dropped and not step.reply:
+        step.reply = [Part(Role.ASSISTANT, lost=True)]
+    step.model = string(attributes, "llm.model_name") or raw.model or step.model
+    step.response_id = raw.response_id or step.response_id
+    step.resumes, step.tools_offered, step.hosted_search = raw.resumes, raw.tools_offered, raw.hosted_search
+    step.stopped_for_tool = "tool" in string(attributes, "llm.finish_reason")
+    offer_tools(step, [flat.get("tool.json_schema") for flat in indexed(attributes, "llm.tools.").values()])
+    variables = fields(decoded(attributes.get("llm.prompt_template.variables")))
+    step.question = step.question or wrapper(variables, None).question
+    return step
+
+
+def _is_request(raw: list[Part], flat: list[Part]) -> bool:
+    """Some frameworks record a function's arguments instead, or messages as their `repr`."""
+    texts = {part.text for part in raw}
+    return all(part.text in texts for part in flat if part.role is Role.USER and not part.lost)
+
+
+def _completion_prompt(attributes: Fields) -> Any:
+    return first(attributes, "llm.prompts.0.prompt.text", "llm.prompts")
+
+
+def _message(flat: Fields) -> dict[str, Any]:
+    message = _under(flat, "message.")
+    if blocks := [_under(block, "message_content.") for block in indexed(message, "contents.").values()]:
+        # Some write the text both ways.
+        whole = message.get("content")
+        message["content"] = whole if whole and not any("text" in block for block in blocks) else blocks
+    message["tool_calls"] = [
+        {"id": call.get("tool_call.id"), "function": _under(call, "tool_call.function.")}
+        for call in indexed(message, "tool_calls.").values()
+    ]
+    if name := message.get("function_call_name"):
+        message["tool_calls"].append({"name": name, "arguments": message.get("function_call_arguments_json")})
+    return message
+
+
+def _under(flat: Fields, prefix: str) -> dict[str, Any]:
+    return {key.removeprefix(prefix): value for key, value in flat.items() if key.startswith(prefix)}
