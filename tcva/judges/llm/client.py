@@ -26,6 +26,7 @@ LONGEST_WAIT = 10.0
 """A longer Retry-After is an outage: until it is over, calls fail at once."""
 LONGEST_PAUSE = 900.0
 
+_TEST_TOKENS = 4096
 _SECRET_LIKE = re.compile(r"\?\S+|//\S+@|Bearer \S+|[\w*+/=-]{28,}")
 
 
@@ -98,10 +99,10 @@ class Client:
         """
         now, refusals = self._options, []
         choices = [_Options(schema, warm) for schema in (now.schema, False) for warm in (now.temperature, False)]
-        harmless = prompt.Request(request.criteria, "")
+        harmless = prompt.harmless(request.criteria)
         for options in dict.fromkeys(choices):
             try:
-                await self._with_retries(harmless, "S1 Hello.", max_tokens, options, bill)
+                await self._with_retries(harmless, harmless.user(), min(max_tokens, _TEST_TOKENS), options, bill)
             except _Refused as refused:
                 refusals.append(refused)
             else:
@@ -133,7 +134,7 @@ class Client:
                         self._pacer.strained(ticket)
                     elif took < 1 / 4:
                         self._pacer.eased()
-                    return self._read(response, request.system() + user, max_tokens, bill)
+                    return self._read(response, request.system() + user, arguments["max_tokens"], bill)
                 reason = failure.reason if isinstance(failure, JudgeUnavailable) else None
                 if reason in ("rate_limited", "timeout", "overloaded"):
                     self._pacer.strained(ticket)
@@ -154,7 +155,7 @@ class Client:
         if options.temperature:
             arguments["temperature"] = 0
         if options.schema:
-            schema = {"name": "grades", "strict": True, "schema": prompt.schema(request.criteria)}
+            schema = {"name": "grades", "strict": True, "schema": prompt.schema(request, self.model.self_hosted)}
             arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
         return {
             **arguments,

@@ -31,6 +31,8 @@ class Model(Struct, frozen=True):
     price: Price | None
     takes_schema: bool
     """False only where it is known not to."""
+    self_hosted: bool
+    """On Ollama, or unknown to LiteLLM and behind an `api_base`."""
     reasons: bool
     params: dict[str, Any]
     """What every call to this model needs."""
@@ -57,6 +59,11 @@ def describe(litellm: ModuleType, settings: JudgeSettings) -> Model:
             f"the judge {settings.model!r} names no provider: write `local`, or a LiteLLM model such as "
             "openai/gpt-4.1-mini, or openai/NAME with api_base for a server of your own",
         ) from None
+    ollama = provider.startswith("ollama")
+    if ollama:
+        # LiteLLM would look up a model that it does not know with a blocking call, to Ollama's default address.
+        free = {"litellm_provider": provider, "mode": "chat", "input_cost_per_token": 0, "output_cost_per_token": 0}
+        litellm.model_cost.setdefault(f"{provider}/{name}", free)
     # The bundled table only: `get_model_info` asks some providers over the network.
     known = litellm.model_cost.get(f"{provider}/{name}") or litellm.model_cost.get(name) or {}
     price = None
@@ -64,16 +71,17 @@ def describe(litellm: ModuleType, settings: JudgeSettings) -> Model:
         price = Price(input=known["input_cost_per_token"] * 1e6, output=known["output_cost_per_token"] * 1e6)
     window = settings.context_window or known.get("max_input_tokens") or ASSUMED_WINDOW
     params = {}
-    ollama = provider.startswith("ollama")
     if ollama:
         # Ollama silently drops what exceeds its window, so the window must be the one that we plan for.
         window = params["num_ctx"] = settings.params.get("num_ctx") or settings.context_window or OLLAMA_WINDOW
+    self_hosted = ollama or (not known and settings.api_base is not None)
     return Model(
         provider=provider,
         window=window,
         max_reply=min(known.get("max_output_tokens") or ASSUMED_MAX_REPLY, window // 2),
         price=settings.price or price,
         takes_schema=ollama or not known or bool(known.get("supports_response_schema")),
+        self_hosted=self_hosted,
         reasons=bool(known.get("supports_reasoning")),
         params=params,
     )

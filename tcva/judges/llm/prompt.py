@@ -20,6 +20,7 @@ from tcva.verdicts import Verdict
 
 SKIP, REFUSAL = "skip", "refusal"
 RECENT_TURNS, RECENT_TURN_LENGTH = 4, 600
+_MOST_CITED, _MOST_FACTS = 8, 4
 
 WORDING = {
     "opening": (
@@ -109,7 +110,7 @@ class Request(Struct, frozen=True):
 
     def user(self) -> str:
         answer = (f"S{number} {line.text}" for number, line in enumerate(self.sentences, 1))
-        return "\n".join([*self._evidence_lines(), "", self.background, *answer]).lstrip()
+        return "\n".join([*self._evidence_lines(), "", *self.background.splitlines(), *answer]).lstrip()
 
     def _evidence_lines(self) -> Iterator[str]:
         source, passages, graded = None, 0, CONTEXT_RELEVANCE in self.criteria
@@ -118,6 +119,11 @@ class Request(Struct, frozen=True):
                 source, passages = line.span.source, passages + 1
                 yield f"P{passages}" if graded else ""
             yield f"E{number} {line.text}"
+
+
+def harmless(criteria: tuple[Criterion, ...]) -> Request:
+    """A request that no provider could refuse for its content."""
+    return Request(criteria, "Question: Is it open?", answer_lines("It is open."), evidence_lines(["It is open."]))
 
 
 def of_sentences(criteria: Sequence[Criterion]) -> tuple[Criterion, ...]:
@@ -192,26 +198,31 @@ def _instructions(criteria: tuple[Criterion, ...]) -> str:
     return "\n".join([*(WORDING[key] for key in keys), *listed])
 
 
-def schema(criteria: Sequence[Criterion]) -> dict[str, Any]:
-    """The reply's JSON Schema, in the subset that every provider's strict mode takes. LiteLLM may alter it."""
+def schema(request: Request, bounded: bool = False) -> dict[str, Any]:
+    """The reply's JSON Schema, in the subset that every provider's strict mode takes. LiteLLM may alter it.
+
+    Small models repeat themselves without end unless the lists are `bounded`, which not every provider allows.
+    """
 
     def record(**fields: object) -> dict[str, Any]:
         return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
-    def rows(**fields: object) -> dict[str, Any]:
-        return {"type": "array", "items": record(**fields)}
+    def listed(item: object, fewest: int, most: int) -> dict[str, Any]:
+        bounds = {"minItems": fewest, "maxItems": most} if bounded else {}
+        return {"type": "array", "items": item} | {name: count for name, count in bounds.items() if count}
 
     def verdict(*others: str) -> dict[str, Any]:
         return {"type": "string", "enum": [*map(str, Verdict), *others]}
 
     number, text = {"type": "integer"}, {"type": "string"}
     lists = {}
-    if graded := of_sentences(criteria):
-        cites = {"evidence": {"type": "array", "items": number}} if FAITHFULNESS in graded else {}
+    if graded := of_sentences(request.criteria):
+        cites = {"evidence": listed(number, 0, _MOST_CITED)} if FAITHFULNESS in graded else {}
         verdicts = {criterion.name: verdict(REFUSAL, SKIP) for criterion in graded}
-        lists["claims"] = rows(s=number, quote=text, **cites, why=text, **verdicts)
-    if CONTEXT_RELEVANCE in criteria:
-        lists["passages"] = rows(n=number, why=text, verdict=verdict())
-    if of_checks(criteria):
-        lists["checks"] = rows(n=number, why=text, verdict=verdict(SKIP))
+        row, count = record(s=number, quote=text, **cites, why=text, **verdicts), len(request.sentences)
+        lists["claims"] = listed(row, count, count * _MOST_FACTS)
+    if count := len(request.passages):
+        lists["passages"] = listed(record(n=number, why=text, verdict=verdict()), count, count)
+    if count := len(of_checks(request.criteria)):
+        lists["checks"] = listed(record(n=number, why=text, verdict=verdict(SKIP)), count, count)
     return record(**lists)
