@@ -13,6 +13,11 @@ def make_judge(settings: JudgeSettings | str | dict[str, object] = LOCAL) -> Jud
         from tcva.judges.local import LocalJudge
 
         return LocalJudge(settings)
+    if settings.screen:
+        from tcva.judges.screened import ScreenedJudge
+
+        screen = make_judge(JudgeSettings(local_model=settings.local_model))
+        return ScreenedJudge(screen, make_judge(settings.model_copy(update={"screen": None})), settings.audit_rate)
     from tcva.judges.llm import LLMJudge
 
     return LLMJudge(settings)
