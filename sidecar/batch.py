@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sidecar.cache import VerdictCache
 from sidecar.config import Config
 from sidecar.config.loading import validate_config
@@ -54,7 +56,11 @@ def with_options(
 
 
 async def judge_files(
-    paths: Sequence[Path], logs: Sequence[Path], config: Config, emit: Callable[[Result], None]
+    paths: Sequence[Path],
+    logs: Sequence[Path],
+    config: Config,
+    emit: Callable[[Result], None],
+    only_labelled: bool = False,
 ) -> None:
     """Emits one result an exchange, in input order. Raises UserError when the judge stays unavailable."""
     policies = Policies(config)
@@ -64,6 +70,8 @@ async def judge_files(
         pending: deque[asyncio.Task[Result]] = deque()
         try:
             for sample in read_files(paths, logs, reader):
+                if only_labelled and sample.exchange and sample.human is None:
+                    sample = replace(sample, exchange=None, skip="no_label")
                 pending.append(asyncio.create_task(_evaluate(evaluator, sample, policies)))
                 while pending and (pending[0].done() or len(pending) >= _READ_AHEAD * panel.capacity):
                     emit(await pending.popleft())

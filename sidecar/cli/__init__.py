@@ -12,10 +12,14 @@ COMMANDS = {
     "serve": "Run the service.",
     "eval": "Judge the exchanges in files.",
     "inspect": "Show what would be judged in files or a topic, calling no judge.",
+    "calibrate": "Compare scores with your own labels, and find the temperature to use.",
     "backtest": "Show the alerts that would have fired, for a results file or the store.",
     "accept": "Accept a series' present level as its usual one.",
+    "doctor": "Check the config, Kafka, the store and the judge, and estimate the cost.",
+    "replay": "Send dead-lettered records through again.",
     "erase": "Erase everything that the store holds of a tenant.",
     "download": "Fetch and prepare the local judge's models ahead of time.",
+    "schema": "Print the config file's JSON Schema.",
 }
 
 

@@ -14,7 +14,12 @@ judge_option = click.option("--judge", metavar="local|MODEL", help="The local ju
 
 
 def judge_with_progress(
-    paths: Sequence[Path], logs: Sequence[Path], config: "Config", emit: Callable[["Result"], None], show: bool = True
+    paths: Sequence[Path],
+    logs: Sequence[Path],
+    config: "Config",
+    emit: Callable[["Result"], None],
+    show: bool = True,
+    only_labelled: bool = False,
 ) -> None:
     import asyncio
     import logging
@@ -37,7 +42,7 @@ def judge_with_progress(
             emit(result)
             progress.advance(bar)
 
-        asyncio.run(judge_files(paths, logs, config, advance))
+        asyncio.run(judge_files(paths, logs, config, advance, only_labelled))
 
 
 def _count_lines(paths: Sequence[Path]) -> int | None:
