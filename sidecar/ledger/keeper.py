@@ -18,8 +18,8 @@ from sidecar.store.base import Journal, Store, Writes
 _BATCH = 20_000
 _LEASE = 15.0
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
-_REST_PER_WORK = 60
-"""Rounds are spaced by their cost: a small ledger is a second behind, and a large one takes little of a core."""
+_PAUSE_PER_SERIES = 0.03
+"""A round costs by its series. So a small ledger is a second behind, and a large one takes little of a core."""
 _SWEEP_EVERY = 300.0
 _TIDIED_AT_ONCE = 50
 
@@ -32,6 +32,7 @@ class Keeper:
         self._name = secrets.token_hex(8)
         self._leading = False
         self._revision: str | None = None
+        self._series_touched = 0
         self._untidy: list[Series] = []
         self._next_tidy = self._next_sweep = 0.0
 
@@ -46,6 +47,7 @@ class Keeper:
         """Folds one batch. Returns whether that emptied the journal."""
         journal = await self._read(_BATCH)
         entries, caught_up = list(map(decode_entry, journal.entries)), len(journal.entries) < _BATCH
+        self._series_touched = len({(entry.tenant, entry.domain) for entry in entries})
         for follower in self._followers:
             entries = follower.mark(entries, now)
         writes = await pages.fold(self._store, entries)
@@ -83,7 +85,7 @@ class Keeper:
     async def _round(self) -> float:
         if not self._leading:
             return _SHORTEST_PAUSE / 2
-        now, began = time.time(), time.monotonic()
+        now = time.time()
         if not await self.fold(now):
             return 0
         if now >= self._next_tidy and not self._untidy:
@@ -94,7 +96,7 @@ class Keeper:
         if now >= self._next_sweep:
             self._next_sweep = now + _SWEEP_EVERY
             await self._store.sweep(now)
-        return min(max((time.monotonic() - began) * _REST_PER_WORK, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+        return min(max(self._series_touched * _PAUSE_PER_SERIES, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
     async def _read(self, limit: int) -> Journal:
         journal = await self._store.journal(limit)
