@@ -2,6 +2,7 @@
 
 import time
 
+from sidecar.alerts.follower import AlertFollower
 from sidecar.answers import erase_answers
 from sidecar.cache import VerdictCache
 from sidecar.config import Config
@@ -9,7 +10,6 @@ from sidecar.labels import Labels
 from sidecar.ledger.entries import short_label, tenant_prefix
 from sidecar.ledger.keeper import Keeper
 from sidecar.policy import Policies
-from sidecar.service import followers
 from sidecar.store.base import Store, Timing
 
 
@@ -18,7 +18,7 @@ async def erase_tenant(store: Store, config: Config, tenant: str) -> dict[str, i
     label, policies = short_label(tenant), Policies(config)
     # The inbox goes first, so that nothing waiting there can fill the other parts again.
     erased = {"waiting": await store.drop_lanes(tenant_prefix(label), Timing(time.time(), config.inbox.horizon))}
-    erased["series"] = await Keeper(store, followers(), lambda: policies).erase(label)
+    erased["series"] = await Keeper(store, [AlertFollower(detecting=False)], lambda: policies).erase(label)
     await Labels(store).erase(label)
     erased["verdicts"] = await VerdictCache(store).erase(tenant)
     erased["answers"] = await erase_answers(store, label)

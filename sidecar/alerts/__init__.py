@@ -1,0 +1,1 @@
+"""The detector, for the service and for backtests alike."""

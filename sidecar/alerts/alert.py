@@ -1,0 +1,58 @@
+"""One alert, from its beginning to its end."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from sidecar.alerts.watches import Watch
+from sidecar.config.alerts import Severity
+from sidecar.config.base import MINUTE
+from sidecar.ledger.entries import digest
+from sidecar.results import iso_time
+
+Ending = Literal["recovered", "accepted", "no_answers", "judge_changed", "config_changed"]
+
+
+class Alert(Struct):
+    """Times are event time, in minutes since the epoch."""
+
+    watch: Watch
+    start: int
+    """When the change most likely began."""
+    fired: int
+    """The end of the last minute that it took to be sure."""
+    usual: float
+    """A share or a score. For a floor or ceiling, the line."""
+    present: float
+    answers: int
+    """Those behind `present`."""
+    severity: Severity = "page"
+    end: int | None = None
+    ending: Ending | None = None
+    found_at: float = 0
+    """The time on the clock, in seconds, at which the service found it."""
+    announced: bool = False
+    """Whether it is or was exported. An incident that backfill shows to be over never is."""
+
+    @property
+    def id(self) -> str:
+        return digest(*map(str, self.watch), str(self.fired))
+
+    def close(self, minute: int, ending: Ending) -> None:
+        self.end, self.ending = max(minute, self.fired), ending
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "alert": self.watch.alert,
+            "tenant": self.watch.tenant,
+            "domain": self.watch.domain,
+            "criterion": self.watch.criterion or None,
+            "severity": self.severity,
+            "fired_at": iso_time(self.fired * MINUTE),
+            "started_at": iso_time(self.start * MINUTE),
+            "ended_at": None if self.end is None else iso_time(self.end * MINUTE),
+            "ending": self.ending,
+            "usual": round(self.usual, 4),
+            "present": round(self.present, 4),
+            "answers": self.answers,
+        }

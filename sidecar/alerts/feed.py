@@ -1,0 +1,91 @@
+"""Turns tallies, from single answers or from the ledger, into counts for the history."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sidecar.alerts.history import Counts, History
+from sidecar.alerts.watches import REFUSALS, Floats, Ints, Watch, losses, signals
+from sidecar.config.base import MINUTE
+from sidecar.ledger.cells import Cells, Kind
+from sidecar.ledger.entries import Entry, Series
+from tcva.verdicts import Tally, Verdict
+
+_ANSWERED, _REFUSED = Tally(fully=1), Tally(none=1)
+
+
+class Source(NamedTuple):
+    tenant: str
+    domain: str
+    judge: str
+    criterion: str
+
+
+Losses = Callable[[float | Verdict], Floats]
+
+
+class Feed:
+    """Collects single answers, at 16 bytes each for a criterion."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[Tally, int] = {}
+        self._answers: defaultdict[tuple[str, str, str, str], array[int]] = defaultdict(lambda: array("q"))
+
+    def __bool__(self) -> bool:
+        return bool(self._answers)
+
+    def add(self, entry: Entry) -> None:
+        if entry.repeat or not entry.assessed:
+            return
+        minute, kinds = int(entry.time // MINUTE), self._kinds
+        for criterion, tally in (*entry.tallies.items(), (REFUSALS, _REFUSED if entry.refused else _ANSWERED)):
+            kind = kinds.setdefault(tally, len(kinds))
+            self._answers[entry.tenant, entry.domain, entry.judge, criterion].extend((minute, kind))
+
+    def counts(self, history: History) -> Counts:
+        table = cache(partial(losses, np.array(list(self._kinds), np.int64)))
+        parts: list[Counts] = []
+        for source, answers in self._answers.items():
+            minute, kind = np.frombuffer(answers, np.int64).reshape(-1, 2).T
+            parts += source_counts(history, Source(*source), minute, kind, 1, table)
+        return joined(parts)
+
+
+def ledger_counts(history: History, series: Series, cells: Cells) -> Counts:
+    facets: defaultdict[Source, list[int]] = defaultdict(list)
+    for index, facet in enumerate(cells.facets):
+        if facet.kind in (Kind.TALLY, Kind.ANSWER) and not facet.repeat:
+            facets[Source(*series, facet.judge, facet.name if facet.kind == Kind.TALLY else REFUSALS)].append(index)
+    refused = np.array([facet.name == "refused" for facet in cells.facets], np.int64)
+    parts: list[Counts] = []
+    for source, indexes in facets.items():
+        own = cells.where(np.isin(cells.facet, indexes))
+        if source.criterion == REFUSALS:
+            tallies, kind = np.array([_ANSWERED, _REFUSED]), refused[own.facet]
+        else:
+            # Equal tallies lie together in a page, so each run is scored once.
+            new = np.append(True, np.diff(own.tally, axis=0).any(axis=1))[: len(own)]
+            tallies, kind = own.tally[new], new.cumsum() - 1
+        parts += source_counts(history, source, own.start // MINUTE, kind, own.count, partial(losses, tallies))
+    return joined(parts)
+
+
+def source_counts(
+    history: History, source: Source, minute: Ints, kind: Ints, answers: Ints | int, table: Losses
+) -> Iterator[Counts]:
+    """The counts of each signal that is made of these answers. `table` gives the loss of each kind."""
+    minutes, which = np.unique(minute, return_inverse=True)
+    for signal in signals(history.policies.of(source.tenant, source.domain), source.criterion):
+        watch = Watch(source.tenant, source.domain, source.judge, signal.alert, source.criterion, signal.rule)
+        loss = table(signal.lens)[kind]
+        sums = np.array([np.bincount(which, answers * loss**power) for power in range(3)], np.float32)
+        yield Counts(np.full(len(minutes), history.row(watch, signal.line)), minutes, sums.T)
+
+
+def joined(parts: Iterable[Counts]) -> Counts:
+    empty = Counts(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((0, 3), np.float32))
+    return Counts(*map(np.concatenate, zip(empty, *parts, strict=True)))

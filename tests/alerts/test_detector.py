@@ -1,0 +1,166 @@
+"""What fires and what does not, through the backtest."""
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from benchmarks.alert_quality import SHAPES, false_pages
+from sidecar.alerts.backtest import backtest_entries
+from sidecar.config import Config
+from sidecar.ledger.entries import Entry
+from tcva.verdicts import Tally
+from tests.support.traffic import DAY, HOUR, INVENTED, SOUND, START, VAGUE, answers, minute, named
+
+
+def run(*parts, **config):
+    entries = sorted((entry for part in parts for entry in part), key=lambda entry: entry.time)
+    return backtest_entries(entries, Config.model_validate(config))
+
+
+def test_an_outage_fires_once_with_its_figures_and_resolves():
+    alerts = run(answers(0, DAY, 5, 0.05), answers(DAY, DAY + 90, 5, 0.7), answers(DAY + 90, DAY + 300, 5, 0.05))
+    (spike,) = named(alerts)
+    assert spike.watch.scope == ("acme", "chat")
+    assert DAY < minute(spike.fired) <= DAY + 5
+    assert minute(spike.start) == pytest.approx(DAY, abs=2)
+    assert DAY + 90 < minute(spike.end) <= DAY + 110
+    assert (spike.ending, spike.severity) == ("recovered", "page")
+    assert spike.usual == pytest.approx(0.05, abs=0.01)
+    assert spike.present == pytest.approx(0.7, abs=0.06)
+    assert spike.answers == pytest.approx(450, abs=50)
+
+
+@pytest.mark.parametrize(("usual", "risen"), [(0.03, 0.06), (0.21, 0.33)])
+def test_a_small_rise_fires_and_does_not_flap(usual, risen):
+    (spike,) = named(run(answers(0, 2 * DAY, 8, usual), answers(2 * DAY, 4 * DAY, 8, risen)))
+    assert 2 * DAY < minute(spike.fired) < 2 * DAY + 8 * HOUR
+    assert spike.end is None
+
+
+def test_a_rise_under_the_smallest_worth_an_alert_is_left():
+    traffic = answers(0, 2 * DAY, 8, 0.1), answers(2 * DAY, 2 * DAY + 300, 8, 0.2)
+    assert named(run(*traffic))
+    assert not run(*traffic, alerts={"smallest_rise": 2.5, "smallest_drop": 0.2})
+
+
+def test_an_incident_outlasts_its_baseline_without_becoming_normal():
+    (spike,) = named(run(answers(0, 2 * DAY, 0.5, 0.05), answers(2 * DAY, 20 * DAY, 0.5, 0.4)))
+    assert spike.end is None
+    assert spike.usual == pytest.approx(0.05, abs=0.02)
+
+
+def test_a_past_incident_does_not_blunt_the_next_alert():
+    shares = [(0, 2 * DAY, 0.05), (2 * DAY, 3 * DAY, 0.5), (3 * DAY, 4 * DAY, 0.05), (4 * DAY, 4 * DAY + 120, 0.2)]
+    _, second = named(run(*(answers(first, end, 3, share) for first, end, share in shares)))
+    assert 4 * DAY < minute(second.fired) < 4 * DAY + HOUR
+    assert second.usual == pytest.approx(0.05, abs=0.01)
+
+
+def test_a_partial_recovery_is_none():
+    shares = [(0, DAY, 0.03), (DAY, DAY + 60, 0.9), (DAY + 60, DAY + 400, 0.3)]
+    (spike,) = named(run(*(answers(first, end, 5, share) for first, end, share in shares)))
+    assert spike.end is None
+
+
+def test_vaguer_answers_drop_the_score_unless_they_are_moved_over_the_line():
+    traffic = answers(0, DAY, 3, 0.05), answers(DAY, DAY + 60, 3, 0.9, bad=VAGUE)
+    (drop,) = run(*traffic)
+    assert (drop.watch.alert, drop.watch.criterion) == ("ScoreDrop", "faithfulness")
+    assert (drop.usual, drop.present) == pytest.approx((0.97, 0.73), abs=0.02)
+    assert named(run(*traffic, hallucination="partial"))
+
+
+@pytest.mark.parametrize(
+    "fields", [{"tallies": {}, "unscored": {"faithfulness": "refusal"}}, {"retrieval_empty": True}]
+)
+def test_a_retrieval_outage_fires_though_faithfulness_looks_better(fields):
+    outage = [replace(entry, **fields) for entry in answers(DAY, DAY + 10, 5, 0)]
+    assert [alert.watch.alert for alert in run(answers(0, DAY, 5, 0.1), outage)] == ["RefusalSpike"]
+
+
+@pytest.mark.parametrize("bad", [INVENTED, VAGUE])
+def test_one_conversation_does_not_page_but_several_do(bad):
+    history, wrong = answers(0, 2 * DAY, 0.5, 0.02), answers(2 * DAY, 2 * DAY + 300, 1, 0.9, bad=bad)
+    assert not run(history, [replace(entry, conversation=7) for entry in wrong])
+    assert run(history, [replace(entry, conversation=1 + index // 5) for index, entry in enumerate(wrong)])
+
+
+def test_a_new_judge_starts_a_new_baseline_and_a_new_prompt_does_not():
+    history = answers(0, DAY, 5, 0.03, judge="old", prompt_version="1")
+    assert not run(history, answers(DAY, 2 * DAY, 5, 0.3, judge="new", prompt_version="1"))
+    assert named(run(history, answers(DAY, DAY + 30, 5, 0.3, judge="old", prompt_version="2", model="other")))
+
+
+@pytest.mark.parametrize(("judge", "resumes", "ending"), [("new", 30, "judge_changed"), ("", 3 * DAY, "no_answers")])
+def test_an_alert_ends_when_nothing_more_can_be_learned_of_it(judge, resumes, ending):
+    later = answers(DAY + resumes, DAY + resumes + 180, 5, 0.03, judge=judge)
+    (spike,) = named(run(answers(0, DAY, 5, 0.03), answers(DAY, DAY + 30, 5, 0.7), later))
+    assert spike.ending == ending
+
+
+def test_a_new_tenant_is_held_against_its_domain():
+    others = answers(0, DAY + 60, 5, 0.04, tenant="birch")
+    (spike,) = named(run(others, answers(DAY, DAY + 60, 1, 0.8)))
+    assert (spike.watch.tenant, spike.severity) == ("acme", "warning")
+    assert not run(answers(DAY, DAY + 60, 1, 0.8))
+    assert not run(others, answers(DAY, DAY + 600, 1, 0.1))
+
+
+def fleet(first, end, share, rate=0.05):
+    return [entry for index in range(60) for entry in answers(first, end, rate, share, tenant=f"t{index}")]
+
+
+def test_a_drop_over_many_small_tenants_fires_for_their_domain():
+    alerts = run(fleet(0, 3 * DAY, 0.05), fleet(3 * DAY, 3 * DAY + 120, 0.2))
+    (spike,) = [alert for alert in named(alerts) if minute(alert.fired) > 3 * DAY]
+    assert (spike.watch.scope, spike.severity) == ((None, "chat"), "page")
+
+
+def test_one_tenant_fires_for_itself_and_pages_only_if_configured():
+    traffic = fleet(0, 2 * DAY + 240, 0.05), answers(0, 2 * DAY, 2, 0.05), answers(2 * DAY, 2 * DAY + 240, 2, 0.9)
+    assert {(alert.watch.tenant, alert.severity) for alert in run(*traffic)} == {("acme", "warning")}
+    assert {alert.severity for alert in run(*traffic, tenants={"acme": {}})} == {"page"}
+    assert not run(*traffic, tenants={"acme": {"alerts": {"enabled": False}}})
+
+
+def test_staging_does_not_page():
+    traffic = (answers(first, first + 60, 5, share, domain="chat@staging") for first, share in ((0, 0.05), (60, 0.9)))
+    assert {alert.severity for alert in run(*traffic, tenants={"acme": {}})} == {"warning"}
+
+
+def test_a_surge_from_a_poor_tenant_is_no_drop_for_the_domain():
+    poor = answers(0, 3 * DAY, 0.3, 0.4), answers(3 * DAY, 3 * DAY + 120, 20, 0.4)
+    also_poor = answers(0, 3 * DAY, 0.3, 0.4, "birch"), answers(3 * DAY, 3 * DAY + 120, 20, 0.4, "birch")
+    alerts = run(fleet(0, 3 * DAY + 120, 0.03), *poor, *also_poor)
+    assert not [alert for alert in alerts if minute(alert.fired) > 2 * DAY]
+
+
+def test_floors_have_their_own_temperature_and_need_no_baseline():
+    # One `none` in three claims scores about 0 when strict, and 0.75 when lenient.
+    traffic = answers(0, 60, 5, 0.5), answers(60, 180, 5, 0)
+    floors = [{"score": 0.7, "temperature": name} for name in ("strict", "lenient")]
+    alerts = run(*traffic, temperature=1, alerts={"floors": floors, "hallucination_ceiling": {"share": 0.2}})
+    (floor,), (ceiling,) = named(alerts, "ScoreBelowFloor"), named(alerts, "HallucinationAboveCeiling")
+    assert floor.watch.rule.startswith("0.7 at 0.2")
+    assert (floor.usual, ceiling.usual) == pytest.approx((0.7, 0.2))
+    assert minute(floor.fired) <= 6
+    assert 75 <= minute(ceiling.end) <= 90
+
+
+def test_far_off_times_change_nothing():
+    traffic = answers(0, DAY, 5, 0.05), answers(DAY, DAY + 30, 5, 0.7), answers(DAY + 30, DAY + 90, 5, 0.05)
+    strays = [Entry(time, "acme", "chat", {"faithfulness": INVENTED}) for time in (1, START + 2e9)]
+    assert run(*traffic, strays) == run(*traffic)
+
+
+def test_the_extremes_of_a_baseline_are_no_trouble():
+    spotless = answers(0, DAY, 20, 0), answers(DAY, DAY + 1, 3, 1)
+    assert not run(*spotless)
+    assert not run(answers(0, DAY, 2, 1, bad=Tally(none=1)))
+    assert not run([Entry(START, "acme", "chat", {"faithfulness": SOUND})])
+
+
+@pytest.mark.parametrize("shape", ["0.5/min,3%", "5/min,15%", "daily-cycle", "wobbly"])
+def test_healthy_traffic_seldom_fires(shape):
+    pages, quarters = false_pages(np.random.default_rng(3), SHAPES[shape], Config(), effort=0.2)
+    assert pages <= quarters + 1
