@@ -9,13 +9,12 @@ from sidecar.intake import Intake
 from sidecar.loops import repeat
 from sidecar.policy import Policies
 from sidecar.records import Sample
-from sidecar.sampling import is_sampled
 from sidecar.store.base import Store, Timing, Trace
 
 _BATCH = 200
 _POLL = 0.03
 _LOOK_AGAIN = 3.0
-"""A leased trace that is left open falls due again after this long."""
+"""A trace that waits for a lagging partition, or whose replica has died, falls due again after this long."""
 
 
 class Assembler:
@@ -30,29 +29,32 @@ class Assembler:
         if not (traces := await self._store.lease_traces(_BATCH, now, now + _LOOK_AGAIN)):
             return _POLL
         timing, read_up_to = self._intake.timing(), await self._intake.read_up_to()
-        whole = await asyncio.to_thread(self._assemble, traces, timing, read_up_to)
-        kept = [(trace, list(filter(self._is_sampled, samples))) for trace, samples in whole]
-        jobs = iter(await self._intake.jobs([sample for _, samples in kept for sample in samples]))
-        closings = [(trace, [job for job in islice(jobs, len(samples)) if job]) for trace, samples in kept]
-        if closings:
-            receipt = await self._store.close_traces(closings, timing)
-            await self._intake.note(receipt, sum(len(jobs) for _, jobs in closings))
-            self._intake.arrivals.count(
-                "unsampled", sum(len(a) - len(b) for (_, a), (_, b) in zip(whole, kept, strict=True))
-            )
+        caught_up = [
+            each for each in traces if _at_cap(each, timing) or each.last_record_time + timing.settle <= read_up_to
+        ]
+        reader = self._intake.reader
+        assemblies = await asyncio.to_thread(lambda: [reader.assemble(trace.bodies) for trace in caught_up])
+        whole, incomplete = [], []
+        for trace, assembly in zip(caught_up, assemblies, strict=True):
+            if assembly.incomplete and not _at_cap(trace, timing):
+                incomplete.append(trace)
+            else:
+                whole.append((trace, assembly.samples))
+        if incomplete:
+            await self._store.defer_traces(incomplete, timing.max_wait)
+        if whole:
+            await self._close(whole, timing)
         return 0 if len(traces) == _BATCH else _POLL
 
-    def _assemble(self, traces: list[Trace], timing: Timing, read_up_to: float) -> list[tuple[Trace, list[Sample]]]:
-        """Leaves out the traces that are worth waiting for."""
-        whole = []
-        for trace in traces:
-            can_wait = timing.now < trace.first_seen + timing.max_wait
-            if can_wait and read_up_to < trace.last_record_time + timing.settle:
-                continue
-            assembly = self._intake.reader.assemble(trace.bodies)
-            if not (can_wait and assembly.incomplete):
-                whole.append((trace, assembly.samples))
-        return whole
+    async def _close(self, whole: list[tuple[Trace, list[Sample]]], timing: Timing) -> None:
+        kept = [(trace, list(filter(self._policies().is_sampled, samples))) for trace, samples in whole]
+        sampled = [sample for _, samples in kept for sample in samples]
+        jobs = iter(await self._intake.jobs(sampled))
+        closings = [(trace, [job for job in islice(jobs, len(samples)) if job]) for trace, samples in kept]
+        receipt = await self._store.close_traces(closings, timing)
+        await self._intake.note(receipt, sum(len(jobs) for _, jobs in closings))
+        self._intake.arrivals.count("unsampled", sum(len(samples) for _, samples in whole) - len(sampled))
 
-    def _is_sampled(self, sample: Sample) -> bool:
-        return is_sampled(sample.trace_id or sample.key, self._policies().of(sample.tenant, sample.domain).sample_rate)
+
+def _at_cap(trace: Trace, timing: Timing) -> bool:
+    return timing.now >= trace.first_seen + timing.max_wait

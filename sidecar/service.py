@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
+from sidecar.alerts.exporter import AlertExporter
+from sidecar.alerts.follower import AlertFollower
 from sidecar.assembler import Assembler
 from sidecar.budgets import Budgets
 from sidecar.cache import VerdictCache
@@ -17,12 +19,12 @@ from sidecar.errors import StoreUnavailable, UserError
 from sidecar.evaluator import Evaluator
 from sidecar.intake import Intake
 from sidecar.labels import IDLE
-from sidecar.ledger.follower import Follower
 from sidecar.ledger.keeper import Keeper
 from sidecar.loops import RETRY_PAUSE, log, repeat, wait_for, warn
 from sidecar.panel import Panel, Postponed
 from sidecar.recorder import Recorder, Sink
 from sidecar.reloading import LiveConfig
+from sidecar.sinks.outputs import open_sinks
 from sidecar.sinks.prometheus import Metrics
 from sidecar.sources.http import HTTPSource
 from sidecar.store import Store, make_store
@@ -31,10 +33,6 @@ from sidecar.worker import Worker
 
 if TYPE_CHECKING:
     from sidecar.sources.kafka import KafkaSource
-
-
-def followers() -> list[Follower]:
-    return []
 
 
 class Service:
@@ -112,6 +110,7 @@ class Service:
 
     async def _work(self, salt: bytes) -> None:
         store, policies, metrics, stop = self.store, self.live.current, self.metrics, self.stop
+        self._sinks += open_sinks(policies().config, metrics.registry)
         recorder = Recorder(store, policies, metrics, self._sinks)
         intake = self._intake = Intake(store, salt, policies, metrics, recorder)
         evaluator = Evaluator(self.panel, VerdictCache(store), self._budgets)
@@ -126,7 +125,8 @@ class Service:
                 if self._kafka:
                     tasks.create_task(self._kafka.run(stop))
                 tasks.create_task(Assembler(store, intake, policies).run(stop))
-                tasks.create_task(Keeper(store, followers(), policies).run(drained))
+                tasks.create_task(Keeper(store, [AlertFollower()], policies).run(drained))
+                tasks.create_task(AlertExporter(store, metrics.registry, policies).run(stop))
                 tasks.create_task(repeat(self._check_store, stop))
                 tasks.create_task(repeat(self._follow_config, stop))
                 warming = tasks.create_task(self._warm_judges())
@@ -149,7 +149,8 @@ class Service:
     async def _check_store(self) -> float:
         try:
             await self.store.open()
-            depth = await self.store.depth()
+            # An empty write, because a full Redis still answers reads.
+            depth = (await self.store.accept([], [], self.intake().timing())).depth
             await self.intake().arrivals.save()
             self.metrics.budget_used.set(await self._budgets.overall_used(self.live.policies.config.budget))
         except StoreUnavailable:

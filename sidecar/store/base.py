@@ -138,6 +138,9 @@ class Store(Protocol):
         A trace that gave jobs takes no more pieces.
         """
 
+    async def defer_traces(self, traces: Sequence[Trace], max_wait: float) -> None:
+        """Leaves each trace until its cap or its next piece, unless one has joined it since it was leased."""
+
     async def lease(self, limit: int, now: float, until: float) -> list[Job]:
         """Takes each lane's newest job in turn, fresh work first. Jobs return at `until` unless renewed or ended."""
 

@@ -62,6 +62,10 @@ class RedisStore:
         each = ((trace.id, len(trace.bodies), len(jobs), *_fields(jobs)) for trace, jobs in closings)
         return _receipt(await self._step(self._inbox, "close_traces", *astuple(timing), *chain.from_iterable(each)))
 
+    async def defer_traces(self, traces: Sequence[Trace], max_wait: float) -> None:
+        each = ((trace.id, len(trace.bodies), trace.first_seen + max_wait) for trace in traces)
+        await self._step(self._inbox, "defer_traces", *chain.from_iterable(each))
+
     async def lease(self, limit: int, now: float, until: float) -> list[Job]:
         return _jobs(await self._step(self._inbox, "lease", limit, now, until))
 

@@ -62,13 +62,18 @@ class SQLiteInbox(SQLiteFile):
     def close_traces(self, closings: Sequence[tuple[Trace, Sequence[Job]]], timing: Timing) -> Receipt:
         duplicates = 0
         for trace, jobs in closings:
-            if self.value("SELECT count(*) FROM pieces WHERE trace = ?", trace.id) == len(trace.bodies):
+            if self._is_unchanged(trace):
                 duplicates += self._queue(jobs, timing)
                 self.change("DELETE FROM pieces WHERE trace = ?", trace.id)
                 self.change("DELETE FROM traces WHERE id = ?", trace.id)
                 if jobs:
                     self._mark_ended(f"trace {trace.id}", timing)
         return Receipt(duplicates, 0, 0, self._depth())
+
+    @transaction
+    def defer_traces(self, traces: Sequence[Trace], max_wait: float) -> None:
+        for trace in filter(self._is_unchanged, traces):
+            self.change("UPDATE traces SET due = first_seen + ? WHERE id = ?", max_wait, trace.id)
 
     @transaction
     def lease(self, limit: int, now: float, until: float) -> list[Job]:
@@ -138,6 +143,9 @@ class SQLiteInbox(SQLiteFile):
 
     def _depth(self) -> Depth:
         return Depth(*self.db.execute("SELECT jobs, job_bytes, traces, trace_bytes FROM depth").fetchone())
+
+    def _is_unchanged(self, trace: Trace) -> bool:
+        return bool(self.value("SELECT count(*) FROM pieces WHERE trace = ?", trace.id) == len(trace.bodies))
 
     def _queue(self, jobs: Sequence[Job], timing: Timing) -> int:
         """Returns how many were duplicates."""

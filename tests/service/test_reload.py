@@ -37,7 +37,7 @@ async def test_a_bad_file_leaves_the_old_config_running(serve, content):
     assert sidecar.metric("tcva_config_last_reload_successful") == sidecar.metric("tcva_config_restart_needed") == 1
 
 
-def test_sighup_reads_tokens_anew_and_sigterm_ends_cleanly(started, tmp_path, llm):
+def test_a_process_follows_token_files_and_signals(started, tmp_path, llm):
     token = tmp_path / "token"
     token.write_text("first-secret\n")
     sidecar = started(Sidecar(tmp_path, {"judge": llm.judge, "token": {"file": str(token)}})).ready()
@@ -46,8 +46,10 @@ def test_sighup_reads_tokens_anew_and_sigterm_ends_cleanly(started, tmp_path, ll
         return sidecar.request("/v1/exchanges", b'{"answer": "Hi."}', {"Authorization": f"Bearer {secret}"})[0]
 
     token.write_text("second-secret\n")
-    sidecar.process.send_signal(signal.SIGHUP)
     wait_for(lambda: status("second-secret") == 200)
     assert status("first-secret") == 401
+    assert "reloaded" not in sidecar.log()
+    sidecar.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "the config was reloaded" in sidecar.log())
     assert sidecar.stop() == 0
     assert "-secret" not in sidecar.log()

@@ -48,6 +48,7 @@ async def test_a_full_redis_refuses_new_work_and_drains_the_old(serve, llm, star
     await sidecar.post(*({"answer": f"Room {n} is blue."} for n in range(5)))
     redis.client().config_set("maxmemory", 1)
     assert (await sidecar.post({})).status == 503
+    await status_becomes(sidecar, "/readyz", 503)
     llm.play()
     assert await sidecar.ended(5) == {"judged": 5}
 

@@ -148,6 +148,16 @@ async def test_a_piece_that_arrives_during_assembly_keeps_the_trace_open(store):
     assert sorted(trace.bodies) == [b"one", b"two"]
 
 
+async def test_a_deferred_trace_waits_for_its_next_piece_or_its_cap(store):
+    await store.accept([], [piece("p", trace) for trace in ("capped", "joined before", "joined after")], at())
+    leased = await store.lease_traces(9, NOW + 5, NOW + 8)
+    await store.accept([], [piece("q", "joined before")], at(5))
+    await store.defer_traces(leased, max_wait=30)
+    await store.accept([], [piece("q", "joined after")], at(6))
+    assert {trace.id for trace in await store.lease_traces(9, NOW + 29, NOW + 99)} == {"joined before", "joined after"}
+    assert [trace.id for trace in await store.lease_traces(9, NOW + 30, NOW + 99)] == ["capped"]
+
+
 async def test_each_writer_has_a_serial(store):
     assert [(await store.accept([], [], at(), writer)).serial for writer in "aaba"] == [1, 2, 1, 3]
 

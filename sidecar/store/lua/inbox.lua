@@ -159,6 +159,14 @@ function steps.close_traces()
   return {duplicates, 0, 0, depth()}
 end
 
+function steps.defer_traces()
+  even_when_full()
+  while more() do
+    local trace, pieces, due = text(), number(), text()
+    if call('HLEN', pieces_key(trace)) == pieces then call('ZADD', TRACES, due, trace) end
+  end
+end
+
 function steps.lease()
   even_when_full()
   local limit, at, deadline = number(), number(), text()
