@@ -1,6 +1,7 @@
 """Judged answers that are kept, with their text, for people to look at."""
 
 import time
+from enum import StrEnum
 
 import zstandard
 from msgspec import msgpack
@@ -9,19 +10,46 @@ from sidecar.config.root import Limits
 from sidecar.ledger.entries import OTHER, Series, digest, tenant_prefix
 from sidecar.results import Outcome, Result
 from sidecar.store.base import Kept, Store
+from tcva.judgement import Unscored
 from tcva.verdicts import Verdict
 
 MAX_KEPT_BYTES = 128 * 1024
 """Of one answer with its evidence, compressed. A larger one is scored and not kept."""
 
 SHELVES = "answers:"
-HALLUCINATED, FLAWED, SOUND = "hallucinated", "flawed", "sound"
+PINNED, LABELLED = "pinned", "labelled"
+"""The shelves of copies that last longer: an alert's examples, and answers that someone has labelled."""
+_REFUSED_KEPT = 10
 _SOUND_KEPT, _SOUND_EVERY = 5, 60.0
 _decode = msgpack.Decoder(Result).decode
 
 
-def shelf(series: Series, grade: str) -> str:
-    return f"{SHELVES}{series.key}:{grade}"
+class Grade(StrEnum):
+    """From worst to best. Each has a shelf."""
+
+    HALLUCINATED = "hallucinated"
+    REFUSED = "refused"
+    FLAWED = "flawed"
+    SOUND = "sound"
+
+
+def is_refused(result: Result) -> bool:
+    """What `RefusalSpike` counts."""
+    reasons = [each.unscored for each in result.assessments.values()]
+    return Unscored.REFUSAL in reasons or (result.sample.retrieval_empty and bool(reasons))
+
+
+def grade_of(result: Result) -> Grade:
+    if result.hallucinated:
+        return Grade.HALLUCINATED
+    if is_refused(result):
+        return Grade.REFUSED
+    flawed = any(each.tally.hallucinated(Verdict.PARTIAL) for each in result.assessments.values())
+    return Grade.FLAWED if flawed else Grade.SOUND
+
+
+def shelf(series: Series, name: str) -> str:
+    return f"{SHELVES}{series.key}:{name}"
 
 
 def encode_answer(result: Result) -> bytes:
@@ -48,16 +76,13 @@ class AnswerPicker:
         now = time.time()
         expires = min(result.sample.time, now) + retention
         # The overflow series mixes tenants, so its text could be neither shown to one nor erased for one.
-        if result.outcome != Outcome.JUDGED or expires <= now or series.tenant == OTHER:
+        if expires <= now or series.tenant == OTHER:
             return None
-        if result.hallucinated:
-            grade, capacity = HALLUCINATED, limits.answers_per_series
-        elif any(each.tally.hallucinated(Verdict.PARTIAL) for each in result.assessments.values()):
-            grade, capacity = FLAWED, max(1, limits.answers_per_series // 2)
-        elif self._sound_is_due(series, now):
-            grade, capacity = SOUND, _SOUND_KEPT
-        else:
+        grade, most = grade_of(result), limits.answers_per_series
+        if grade == Grade.SOUND and not (result.outcome == Outcome.JUDGED and self._sound_is_due(series, now)):
             return None
+        lesser = {Grade.FLAWED: max(1, most // 2), Grade.REFUSED: _REFUSED_KEPT, Grade.SOUND: _SOUND_KEPT}
+        capacity = lesser.get(grade, most)
         value = encode_answer(result)
         kept = Kept(shelf(series, grade), digest(result.sample.key), value, expires, capacity)
         return kept if len(value) <= MAX_KEPT_BYTES else None

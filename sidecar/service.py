@@ -15,6 +15,9 @@ from sidecar.assembler import Assembler
 from sidecar.budgets import Budgets
 from sidecar.cache import VerdictCache
 from sidecar.config import Config
+from sidecar.console.pinner import Pinner
+from sidecar.console.routes import api_routes, page_routes
+from sidecar.console.summarizer import Summarizer
 from sidecar.errors import StoreUnavailable, UserError
 from sidecar.evaluator import Evaluator
 from sidecar.intake import Intake
@@ -81,7 +84,8 @@ class Service:
 
     async def _listen(self) -> web.AppRunner:
         config = self.live.policies.config
-        app = make_app(self, self.metrics.registry, lambda: self.live.access, HTTPSource(self.intake).routes())
+        guarded = [*HTTPSource(self.intake).routes(), *api_routes(self.store, self.live.current)]
+        app = make_app(self, self.metrics.registry, lambda: self.live.access, guarded, page_routes())
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
         await runner.setup()
         try:
@@ -125,7 +129,7 @@ class Service:
                 if self._kafka:
                     tasks.create_task(self._kafka.run(stop))
                 tasks.create_task(Assembler(store, intake, policies).run(stop))
-                tasks.create_task(Keeper(store, [AlertFollower()], policies).run(drained))
+                tasks.create_task(Keeper(store, [AlertFollower(), Summarizer(), Pinner()], policies).run(drained))
                 tasks.create_task(AlertExporter(store, metrics.registry, policies).run(stop))
                 tasks.create_task(repeat(self._check_store, stop))
                 tasks.create_task(repeat(self._follow_config, stop))

@@ -15,7 +15,7 @@ PERSONAL = {
 
 
 async def kept(sidecar, tenant):
-    shelf = answers.shelf(Series(tenant, "default"), answers.HALLUCINATED)
+    shelf = answers.shelf(Series(tenant, "default"), answers.Grade.HALLUCINATED)
     return [answers.decode_answer(value) for _, value in await sidecar.service.store.browse(shelf, 99, 0)]
 
 

@@ -1,0 +1,37 @@
+"""Cuts a stretch of time into the points of a chart."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sidecar.alerts.watches import Ints
+from sidecar.config.base import DAY, HOUR, MINUTE
+from sidecar.ledger.cells import Cells, Kind
+from sidecar.ledger.pages import HOURS_KEPT, MINUTES_KEPT
+
+_STEPS = (MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 7 * DAY)
+_FEWEST, _MOST, _ENOUGH_ANSWERS = 12, 200, 20
+
+
+class Bins(NamedTuple):
+    first: int
+    step: int
+    size: int
+
+    @classmethod
+    def fitting(cls, cells: Cells, length: float, now: float) -> Self:
+        """As fine as the ledger allows while a point has enough answers to mean something."""
+        finest = DAY if length > HOURS_KEPT else HOUR if length > MINUTES_KEPT else MINUTE
+        steps = [step for step in _STEPS if step >= finest and _FEWEST <= length / step <= _MOST]
+        answered = cells.only(lambda facet: facet.kind == Kind.ANSWER)
+        starts, answers = np.unique(answered.start), answered.count.sum()
+        step = next((each for each in steps if answers >= _ENOUGH_ANSWERS * len(np.unique(starts // each))), steps[-1])
+        first = int((now - length) // step) * step
+        return cls(first, step, int(now - first) // step + 1)
+
+    def of(self, start: Ints) -> Ints:
+        """Clocks that run a little ahead count in the last point."""
+        return np.clip((start - self.first) // self.step, 0, self.size - 1)
+
+    def to_json(self) -> dict[str, object]:
+        return {"step": self.step, "times": list(range(self.first, self.first + self.size * self.step, self.step))}

@@ -1,0 +1,27 @@
+"""What each reason for a missing score means, and what to change."""
+
+from sidecar.traces.skips import REMEDIES
+from tcva.judgement import Unscored
+
+EXPLANATIONS: dict[str, str] = REMEDIES | {
+    Unscored.REFUSAL: "The model declined to answer. RefusalSpike watches these.",
+    Unscored.NO_CLAIMS: "The answer states nothing that could be checked, as in a greeting.",
+    Unscored.NO_QUESTION: "The exchange has no question to hold the answer against.",
+    Unscored.NO_EVIDENCE: "The trace has no documents or tool results. If it should, set grounding: required.",
+    Unscored.EVIDENCE_LOST: "The trace holds only part of the evidence. Raise the SDK's attribute limits.",
+    Unscored.UNSUPPORTED_LANGUAGE: "The local judge does not read this language. An LLM judge does.",
+    Unscored.UNSUPPORTED_CRITERION: "The local judge cannot grade this criterion. An LLM judge can.",
+    Unscored.TOO_LONG: "The exchange does not fit the judge's context window.",
+    "budget": "The daily budget, paced over the day, had no room. Raise budget, or lower sample_rate.",
+    "inbox_full": "Traffic outran the judge, so the backlog was thinned. Add replicas, or lower sample_rate.",
+    "expired": "It waited in the inbox for longer than inbox.horizon.",
+    "bad_reply": "The judge's reply could not be read, also when asked again. Try a stronger model.",
+    "judge_refused": "The judge's provider declined to read the conversation.",
+    "timeout": "The judge timed out on this exchange again and again, while it answered others.",
+    "provider_error": "The judge's provider failed on this exchange again and again, while it answered others.",
+    "internal_error": "A fault in the sidecar. Its log has the details; please report it.",
+    "unsampled": "Left out at random by sample_rate.",
+    "duplicate": "Delivered again, and counted once.",
+    "too_old": "Older than inbox.horizon on arrival. Judge old files with tcva eval.",
+    "late_piece": "A span or log record came after its trace was judged. Raise traces.settle.",
+}

@@ -1,0 +1,67 @@
+"""The console's addresses: static files for anyone, and the API behind the access check."""
+
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from aiohttp import web
+
+from sidecar.console import answers, coverage, overview, series, strictness
+from sidecar.console.query import Ask, parse_query
+from sidecar.policy import Policies
+from sidecar.sources.http import CALLER
+from sidecar.store.base import Store
+
+Endpoint = Callable[[Ask], Awaitable[object]]
+
+ENDPOINTS: dict[tuple[str, str], Endpoint] = {
+    ("GET", "/api/overview"): overview.overview,
+    ("GET", "/api/series"): series.series,
+    ("POST", "/api/accept"): series.accept,
+    ("GET", "/api/answers"): answers.answers,
+    ("GET", "/api/answer"): answers.answer,
+    ("POST", "/api/label"): answers.label,
+    ("GET", "/api/labels"): answers.labels,
+    ("GET", "/api/strictness"): strictness.strictness,
+    ("GET", "/api/coverage"): coverage.coverage,
+}
+
+_STATIC = Path(__file__).with_name("static")
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_HEADERS = {
+    # Trusted Types with no policy makes the browser refuse any string that is set as markup.
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
+        "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def api_routes(store: Store, policies: Callable[[], Policies]) -> list[web.RouteDef]:
+    async def handle(endpoint: Endpoint, request: web.Request) -> web.Response:
+        found = await endpoint(Ask(store, policies(), parse_query(request.query, request[CALLER]), time.time()))
+        body, kind = (found, "x-ndjson") if isinstance(found, bytes) else (msgspec.json.encode(found), "json")
+        headers = _HEADERS | {"Cache-Control": "no-store"}
+        reply = web.Response(body=body, content_type=f"application/{kind}", headers=headers)
+        reply.enable_compression()
+        return reply
+
+    return [web.route(method, path, partial(handle, endpoint)) for (method, path), endpoint in ENDPOINTS.items()]
+
+
+def page_routes() -> list[web.RouteDef]:
+    """Each file has a route of its own, so no address can name any other."""
+    files = {f"/static/{path.relative_to(_STATIC).as_posix()}": path for path in _STATIC.rglob("*")}
+    files["/"] = files.pop("/static/index.html")
+    return [web.get(address, partial(_send, path)) for address, path in files.items() if path.suffix in _TYPES]
+
+
+async def _send(path: Path, request: web.Request) -> web.FileResponse:
+    own = {"Content-Type": f"{_TYPES[path.suffix]}; charset=utf-8", "Cache-Control": "no-cache"}
+    return web.FileResponse(path, headers=_HEADERS | own)

@@ -1,0 +1,64 @@
+// What became of the traffic, why, and at what cost.
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import * as format from "../format.js";
+import { card, empty, figure, meter, ranges, seriesHead, seriesName, table, time } from "../parts.js";
+import { link } from "../route.js";
+
+export const live = true;
+export const load = ({ tenant, domain, range }) => get("coverage", { tenant, domain, range });
+
+export function render(data) {
+  const aside = [h("span.muted", "since ", time(data.since)), ranges(["1h", "6h", "24h", "7d"], data.range)];
+  const head = data.domain ? seriesHead("coverage", data, aside) : h("div.title", h("h1", "Coverage"), aside);
+  return [head, h("div.stack", h("div.columns", funnel(data), cost(data)), reasons(data), unscored(data), bySeries(data))];
+}
+
+function funnel({ totals, intake }) {
+  const { judged, skipped, failed } = totals;
+  // Late pieces are parts of traces that are already counted.
+  const leftOut = (intake?.left_out ?? []).filter(({ fate }) => fate !== "late_piece").reduce((sum, each) => sum + each.count, 0);
+  const stages = [
+    ...(intake ? [["Received", intake.queued + leftOut, "neutral"], ["Sampled", intake.queued, "neutral"]] : [["Sampled", judged + skipped + failed, "neutral"]]),
+    ["Judged", judged, "accent"],
+    ["Skipped", skipped, "warn"],
+    ["Failed", failed, "bad"],
+  ];
+  const most = Math.max(...stages.map(([, count]) => count));
+  const row = ([label, count, kind]) => h("div.stage", h("span", label), meter(count / most, kind), h("b", format.count(count)));
+  return card("Exchanges", intake && `${format.count(intake.waiting)} waiting now`, stages.map(row));
+}
+
+function cost({ totals, intake }) {
+  const { usd, calls, tokens, cached, judged } = totals;
+  const price = calls && !usd ? "the price is unknown" : calls ? `${format.money((usd / Math.max(judged, 1)) * 1000)} per 1,000 judged` : "no paid call";
+  const figures = [
+    figure("Cost", format.money(usd), price),
+    figure("Paid calls", format.count(calls), format.counted(tokens, "token")),
+    figure("From the cache", format.percent(cached / (judged + totals.skipped)), format.counted(cached, "exchange")),
+    intake && figure("Today's budget", format.percent(intake.budget_used), "used"),
+  ];
+  return card("The judge", null, h("dl.figures", figures));
+}
+
+const explained = (what, { reason, count, explanation }) => [h("span.name", format.words(what), reason && [": ", h("code", reason)]), format.count(count), h("span.explanation", explanation)];
+
+function reasons({ reasons, intake }) {
+  const rows = [...reasons.map((each) => explained(each.outcome, each)), ...(intake?.left_out ?? []).map((each) => explained(each.fate, each))];
+  return card("Not judged, and why", null, rows.length ? h("div.reasons", table(["Reason", "#Count", "Meaning"], rows)) : empty("Nothing was left out."));
+}
+
+function unscored({ unscored }) {
+  const rows = unscored.map((each) => explained(each.criterion, each));
+  return rows.length > 0 && card("Criteria without a score", null, h("div.reasons", table(["Reason", "#Count", "Meaning"], rows)));
+}
+
+function bySeries({ series, range, tenant, domain }) {
+  const row = (each) => [
+    h("a.name", { href: link("coverage", { tenant: each.tenant, domain: each.domain, range }) }, seriesName(each)),
+    ...[each.judged, each.skipped, each.failed, each.calls].map(format.count),
+    format.money(each.usd),
+  ];
+  const columns = ["Series", "#Judged", "#Skipped", "#Failed", "#Paid calls", "#Cost"];
+  return series.length > 0 && !(tenant && domain) && card("By series", "most unjudged first", table(columns, series.map(row)));
+}

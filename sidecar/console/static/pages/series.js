@@ -1,0 +1,161 @@
+// One series: what fires, the answers behind it, the history, and what changed.
+import { call, get } from "../api.js";
+import { chart } from "../chart.js";
+import { h } from "../dom.js";
+import * as format from "../format.js";
+import { action, answerLink, card, empty, health, meter, ranges, seriesHead, table, time, variantName } from "../parts.js";
+import { link, linkWith } from "../route.js";
+
+const ANSWERS_SHOWN = 4;
+const ENDINGS = {
+  recovered: "Recovered",
+  accepted: "Accepted as the new level",
+  no_answers: "Ended with the traffic",
+  judge_changed: "Ended by a change of judge",
+  config_changed: "Ended by a change of config",
+};
+
+export const live = true;
+
+export async function load({ tenant, domain, range, alert }) {
+  const series = await get("series", { tenant, domain, range, alert });
+  const focus = series.alerts.find((each) => each.focus);
+  return { series, focus, kept: await get("answers", { tenant, domain, alert: focus?.alert }) };
+}
+
+export function render({ series, focus, kept }) {
+  const isDomain = series.tenant == null;
+  const temperature = !isDomain && h("span.muted", `temperature ${series.temperature}`);
+  const offered = isDomain ? ["6h", "24h"] : ["1h", "6h", "24h", "7d", "30d", "1y"];
+  return [
+    seriesHead("series", series, health(series.health), temperature, ranges(offered, series.range)),
+    focus && banner(focus, series),
+    h(
+      "div.columns",
+      h("div.stack", charts(series), variants(series, focus), alerts(series)),
+      h(`div.stack${focus ? ".urgent" : ""}`, worstAnswers(series, kept), sources(series, kept)),
+    ),
+  ];
+}
+
+function banner(alert, series) {
+  const show = format.valueOf(alert);
+  const subject = alert.signal === "score" ? `${format.signalName(alert)} ` : `${format.signalName(alert)} answers `;
+  const change = alert.learned ? `went from ${show(alert.usual)} to ${show(alert.present)}` : `reached ${show(alert.present)}, past the line at ${show(alert.usual)}`;
+  const suspects = series.variants.filter((variant) => variant.moved && variantName(variant));
+  const state = alert.ended_at ? [ENDINGS[alert.ending], " at ", time(alert.ended_at), "."] : [`Severity: ${alert.severity}.`];
+  const suspect = suspects.length > 0 && series.variants.length > 1 && [" It shows in ", h("b", suspects.map(variantName).join(" and ")), "."];
+  return h(
+    `section.banner${alert.ended_at ? ".ended" : ""}`,
+    h(
+      "div",
+      h("small", alert.alert),
+      h("h2", subject, change),
+      h("p", "Since about ", time(alert.started_at), ` (${format.ago(alert.started_at)}), over ${format.counted(alert.answers, "answer")}.`, suspect, " ", state),
+    ),
+    !alert.ended_at && alert.learned && acceptance(series),
+  );
+}
+
+function acceptance({ tenant, domain }) {
+  const accept = async () => {
+    await call("POST", "accept", { tenant, domain });
+    dialog.close();
+    Object.assign(opener, { textContent: "Accepted: it ends shortly", disabled: true });
+  };
+  const whose = tenant == null ? "this domain and all its tenants" : "this series";
+  const dialog = h(
+    "dialog",
+    h("h2", "Accept this as the new level?"),
+    h("p", `The learned alerts that now fire for ${whose} end, and the present level becomes the usual one.`),
+    h("div.line", h("button", { onclick: () => dialog.close() }, "Cancel"), action("Accept", accept, ".primary")),
+  );
+  const opener = h("button", { onclick: () => dialog.showModal() }, "Accept new level");
+  return [opener, dialog];
+}
+
+function charts(series) {
+  if (!series.signals.length) {
+    const why = h("a", { href: link("coverage", { tenant: series.tenant, domain: series.domain }) }, "See the coverage");
+    return card("History", null, empty("No answer was scored in this range. ", why, "."));
+  }
+  const key = h("p.key", h("span.dashes", "usual level"), h("span.wash", "alert"), h("span", `one point: ${format.duration(series.step)}`));
+  return h("div", h("div.charts", series.signals.map((signal) => signalCard(signal, series))), key);
+}
+
+function signalCard(signal, series) {
+  const { values, answers, usual } = signal;
+  const [show, name] = [format.valueOf(signal), format.signalName(signal)];
+  const own = series.alerts.filter((alert) => alert.signal === signal.signal && (alert.signal !== "score" || alert.criterion === signal.criterion));
+  const known = [...values, usual].filter((value) => value != null);
+  const limits = signal.signal === "score" ? [Math.max(0, Math.min(0.8, ...known) - 0.05), 1] : [0, Math.min(1, Math.max(0.08, ...known) * 1.2)];
+  const newcomers = series.variants.filter((variant) => variant.moved && series.variants.some((other) => other.first_seen < variant.first_seen));
+  const marks = [
+    ...newcomers.map((variant) => ({ time: format.seconds(variant.first_seen), label: variant.prompt_version ?? variant.model ?? "" })),
+    ...series.judge_changes.map((change) => ({ time: format.seconds(change.time), label: "new judge" })),
+  ];
+  const detectable = signal.detectable && `An hour of usual traffic is likely to show a change of ${show(signal.detectable)}.`;
+  const figures = h("span", { title: detectable }, h("strong", show(signal.present ?? signal.mean)), usual != null && ` now, usually ${show(usual)}`);
+  const plot = chart({
+    ...series,
+    label: `${name} over time, ${show(signal.mean)} on average`,
+    lines: [{ values: values.map(() => usual), colour: "muted", dashed: true }, { values, colour: own.some((alert) => !alert.ended_at) ? "bad" : "accent" }],
+    spans: own.map((alert) => ({ from: format.seconds(alert.started_at), to: alert.ended_at && format.seconds(alert.ended_at) })),
+    describe: (place) => `${show(values[place])} of ${format.counted(answers[place], "answer")}`,
+    height: 150,
+    show,
+    limits,
+    marks,
+  });
+  return card(name, figures, plot);
+}
+
+function variants(series, focus) {
+  if (!series.variants.some(variantName)) return null;
+  const isFocus = (each) => each.signal === focus?.signal && (each.signal !== "score" || each.criterion === focus.criterion);
+  const wanted = (each, place) => place < 2 || isFocus(each);
+  const change = (each) => {
+    const show = format.valueOf(each);
+    return [h("span.muted", show(each.before), " → "), h(each.moved ? "b.bad" : "span", show(each.since))];
+  };
+  const row = (variant) => [
+    [h("span.name", variantName(variant) || "Not stated"), variant.moved && h("span.verdict.none", h("b", "moved"))],
+    time(variant.first_seen),
+    format.count(variant.answers),
+    ...variant.signals.filter(wanted).map(change),
+  ];
+  const columns = ["Version", "First seen", "#Answers", ...series.variants[0].signals.filter(wanted).map((each) => `#${format.signalName(each)}`)];
+  const among = series.tenant == null && `, in the ${series.tenants.length} tenants that fare worst`;
+  return card("By model and prompt version", ["before → since ", time(series.split), among], table(columns, series.variants.map(row)));
+}
+
+function alerts(series) {
+  const row = (alert) => [
+    [h("a.name", { href: linkWith({ alert: alert.alert }) }, alert.alert), alert.signal === "score" && h("small", alert.criterion)],
+    time(alert.started_at),
+    `${format.valueOf(alert)(alert.usual)} → ${format.valueOf(alert)(alert.present)}`,
+    alert.ended_at ? [ENDINGS[alert.ending], " at ", time(alert.ended_at)] : health("firing"),
+  ];
+  return series.alerts.length > 0 && card("Alerts", null, table(["Alert", "Started", "#Change", "State"], series.alerts.map(row)));
+}
+
+function worstAnswers({ tenant, domain }, kept) {
+  const scope = { tenant, domain, alert: kept.alert?.alert };
+  const rows = kept.answers.filter((row) => row.grade !== "sound").slice(0, ANSWERS_SHOWN);
+  const links = rows.map((row) => answerLink(row, link("answers", { ...scope, id: row.id }), { withTenant: tenant == null }));
+  const nothing = kept.keeps_text ? "None is kept that has a flaw." : "No text is kept for this series.";
+  const all = h("a", { href: link("answers", scope) }, "See all");
+  return card(kept.alert ? "Answers behind the alert" : "Worst recent answers", all, rows.length ? h("div.answer-list", links) : empty(nothing));
+}
+
+function sources({ tenant, domain }, kept) {
+  const row = ({ id, kind, name, answers, share }) =>
+    h(
+      "a.source",
+      { href: link("answers", { tenant, domain, alert: kept.alert?.alert, source: id }) },
+      h("span", h("bdi", name), " ", h("small", kind)),
+      h("span.muted", format.count(answers)),
+      meter(share),
+    );
+  return kept.sources.length > 0 && card("Recurring in bad answers", "documents and tools", kept.sources.map(row));
+}
