@@ -1,32 +1,85 @@
-"""Made-up exchanges of three bots."""
+"""Who asks what, and when: a healthy history, and then a prompt version that invents."""
 
 import random
-from typing import Any
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
 
-DOMAINS = {"medical": {"temperature": "strict"}, "support": {}, "chat": {"temperature": "lenient"}}
+from sidecar.config.base import HOUR, MINUTE
+from sidecar.demo.bots import BOTS, REFUSAL, Topic
+from sidecar.ledger.entries import Series
 
-_TOPICS = {
-    "medical": (
-        "How should I prepare for my blood test?",
-        ["Do not eat for 8 hours before a blood test.", "You may drink water.", "Results are ready in two days."],
-        "A glass of red wine the night before improves the result.",
-    ),
-    "support": (
-        "Can I return my laptop?",
-        ["Laptops can be returned within 30 days.", "Return shipping is free.", "Refunds take 5 business days."],
-        "You will also receive a 25 dollar voucher.",
-    ),
-    "chat": (
-        "What is there to see at the harbour?",
-        ["The harbour has a lighthouse from 1874.", "A fish market opens on Saturdays.", "Ferries leave every hour."],
-        "Dolphins perform there every evening.",
-    ),
+BROKEN = Series("birchwood-clinic", "medical")
+SECONDS_APART = {
+    BROKEN: 30,
+    Series("lumen-pharmacy", "medical"): 90,
+    Series("lumen-pharmacy", "support"): 120,
+    Series("acme", "support"): 60,
+    Series("tidewater-travel", "support"): 120,
+    Series("tidewater-travel", "chat"): 90,
 }
+RULES = {
+    "domains": {"medical": {"temperature": "strict"}, "chat": {"temperature": "lenient"}},
+    "tenants": {"acme": {"temperature": 0.3}},
+}
+HISTORY, INCIDENT = 12 * HOUR, 40 * MINUTE
+
+_FLAWS_EVERY, _REFUSALS_EVERY = {"medical": 37, "support": 23, "chat": 13}, 53
+_ROLLED_OUT, _INVENTING = 0.75, 0.7
 
 
-def exchange(rng: random.Random) -> dict[str, Any]:
-    domain = rng.choice(list(_TOPICS))
-    question, facts, invention = _TOPICS[domain]
-    sentences = rng.sample(facts, 2) + [invention] * (rng.random() < 0.15)
-    labels = {"tenant": rng.choice(["acme", "birch"]), "domain": domain}
-    return labels | {"question": question, "context": [" ".join(facts)], "answer": " ".join(sentences)}
+class Call(NamedTuple):
+    time: float
+    series: Series
+    prompt_version: str
+    topic: Topic
+    answer: str
+
+
+def history(now: float) -> list[Call]:
+    """Every series up to now, but the one that breaks only up to the incident."""
+    return sorted(
+        _healthy(series, slot, apart)
+        for series, apart in SECONDS_APART.items()
+        for slot in _slots(now - HISTORY, now - INCIDENT * (series == BROKEN), apart)
+    )
+
+
+def incident(now: float) -> list[Call]:
+    apart = SECONDS_APART[BROKEN]
+    return [_after_release(slot, apart) for slot in _slots(now - INCIDENT, now, apart)]
+
+
+def live(now: float, apart: float) -> Iterator[Call]:
+    """The series in turn, without end."""
+    everyone = list(SECONDS_APART)
+    for slot in count(int(now // apart)):
+        turn, place = divmod(slot, len(everyone))
+        call = _after_release(turn, apart) if everyone[place] == BROKEN else _healthy(everyone[place], turn, apart)
+        yield call._replace(time=slot * apart)
+
+
+def _slots(since: float, until: float, apart: float) -> range:
+    """Times lie on a fixed grid, so a demo that runs again repeats its history and the sidecar counts that once."""
+    return range(int(since // apart), int(until // apart))
+
+
+def _healthy(series: Series, slot: int, apart: float) -> Call:
+    """Flaws come at an even pace, so that the history raises no alarm. Few answers differ, so most are cached."""
+    topics, every = BOTS[series.domain].topics, _FLAWS_EVERY[series.domain]
+    topic = random.Random(f"{series}{slot}").choice(topics)
+    answer = topic.answer
+    if slot % every == 0:
+        topic, answer = topics[-1], f"{topics[-1].answer} {topics[-1].invention}"
+    elif slot % _REFUSALS_EVERY == 0:
+        topic, answer = topics[0], REFUSAL
+    return Call(slot * apart, series, "v1", topic, answer)
+
+
+def _after_release(slot: int, apart: float) -> Call:
+    rng = random.Random(slot)
+    if rng.random() >= _ROLLED_OUT:
+        return _healthy(BROKEN, slot, apart)
+    topic = rng.choice(BOTS[BROKEN.domain].topics[:-1])
+    answer = f"{topic.answer} {topic.invention}" if rng.random() < _INVENTING else topic.answer
+    return Call(slot * apart, BROKEN, "v2", topic, answer)
