@@ -17,6 +17,7 @@ _UNSEEN_WOBBLE, _UNSEEN_CYCLE = 0.1, 0.15
 """Allowed on top with no past at all. The first fades with every hour, and the second is gone after a day."""
 _BURST_MINUTES = 15
 _TAIL = 1.25
+_IMPROVEMENT = 1.6
 
 
 class Baseline(NamedTuple):
@@ -56,6 +57,26 @@ def learn(totals: Floats, hours: Sums, minutes: Sums) -> Baseline:
     unseen *= (1 - mean) ** 2
     wobble, slow_wobble = (_with_tail(each, _ASSUMED_WOBBLE) + unseen for each in (wobble, slow_wobble))
     return Baseline(steady, _with_tail(burstiness, 1), wobble, slow_wobble, cycle)
+
+
+def forget_worse_past(hours: Sums) -> None:
+    """Empties the hours before a lasting improvement, so that a return to the old level is an incident.
+
+    The better level must have held for four days, which outlasts a long weekend, or for a day and longer than the worse.
+    """
+    before = hours[:2].cumsum(axis=2, dtype=np.float64)
+    (answers, loss), (later_answers, later_loss) = before, before[:, :, -1:] - before
+    old, new = loss / np.maximum(answers, 1), later_loss / np.maximum(later_answers, 1)
+    noise = loss[:, -1:] / np.maximum(answers[:, -1:], 1) * (answers + later_answers) + 1
+    chi_squared = (old - new) ** 2 * answers * later_answers / noise
+    busy = (hours[0] > 0).cumsum(axis=1)
+    since, later_busy = np.arange(hours.shape[2])[::-1], busy[:, -1:] - busy
+    lasting = (later_busy >= 12) & ((since >= 96) | ((since >= 24) & (later_busy > busy)))
+    lasting &= new[:, -25:-24] <= new + (old - new) / 4
+    best = chi_squared.argmax(axis=1)
+    improved = (chi_squared > 40) & (old > _IMPROVEMENT * new) & lasting
+    for place in np.flatnonzero(improved[np.arange(len(best)), best]):
+        hours[:, place, : best[place] + 1] = 0
 
 
 def _with_tail(variance: Floats, ordinary: float) -> Floats:
@@ -100,6 +121,9 @@ def _wobble(loss: Sums, expected: Sums, chance: Sums, hours: int, assumed: float
     """The relative variance that chance does not explain, in stretches of so many hours."""
     loss, expected = (each.reshape(len(chance), -1, hours).sum(2) for each in (loss, expected))
     precision = 1 / (chance[:, None] + _ASSUMED_WOBBLE * expected) ** 2
-    unexplained = ((loss - expected) ** 2 - chance[:, None] * expected) * precision
+    # A change of level, or an incident that went unnoticed, must not pass for so much wobble that it hides the next.
+    variance = chance[:, None] * expected
+    room = 3 * np.sqrt(variance)
+    unexplained = (np.clip(loss - expected, -room - 0.3 * expected, room + expected) ** 2 - variance) * precision
     weight = (expected**2 * precision).sum(1) + _ASSUMED_WEIGHT
     return np.asarray(np.maximum((unexplained.sum(1) + assumed * _ASSUMED_WEIGHT) / weight, np.divide(assumed, 2)))

@@ -9,7 +9,7 @@ import numpy as np
 from sidecar.alerts.alert import Alert
 from sidecar.alerts.onset import onsets
 from sidecar.alerts.recovery import follow
-from sidecar.alerts.watches import Ints, Line
+from sidecar.alerts.watches import REFUSALS, AlertName, Ints, Line
 from sidecar.alerts.windows import State, View
 from sidecar.config.base import MINUTE
 
@@ -31,10 +31,10 @@ def _step_within_hour(state: State, after: Ints, end: int) -> None:
     rows = np.flatnonzero(after < end)
     answers, loss = np.asarray(history.minutes(rows, int(after.min()), end).any(axis=2))
     learned = []
-    for row, has_answers, has_loss in zip(rows.tolist(), answers.tolist(), loss.tolist(), strict=True):
+    for row, has_loss in zip(rows.tolist(), loss.tolist(), strict=True):
         if row in history.lines:
             _hold_line(state, row, history.lines[row], int(after[row]), end)
-        elif (has_loss and history.learns(row)) or (has_answers and _firing(state, row, end)):
+        elif (has_loss and history.learns(row)) or _firing(state, row, end):
             learned.append(row)
     for offset in range(0, len(learned), ROWS_AT_ONCE):
         some = np.array(learned[offset : offset + ROWS_AT_ONCE])
@@ -108,10 +108,12 @@ def _pages(state: State, alert: Alert) -> bool:
     # Environments other than production have domains like `chat@staging`.
     if "@" in watch.domain:
         return False
-    if watch.tenant is None or watch.tenant in history.policies.config.tenants or not watch.alert.is_learned:
+    if watch.tenant is None or watch.tenant in history.policies.config.tenants:
         return True
     # No alert for the domain will stand in for a tenant that is most of it.
-    rows, hour = np.array([history.rows[watch], history.rows[watch.of_domain]]), alert.fired // 60
+    learned = AlertName.REFUSAL_SPIKE if watch.criterion == REFUSALS else AlertName.SCORE_DROP
+    row, hour = history.rows[watch._replace(alert=learned, rule="")], alert.fired // 60
+    rows = np.array([row, history.domain_rows[row]])
     own, everyone = history.hours(rows, hour - 24, hour + 1)[0].sum(axis=1)
     return bool(own > everyone / 2)
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from msgspec import Struct, msgpack
+from msgspec import msgpack
 
 from sidecar.alerts import board
 from sidecar.alerts.alert import Alert
@@ -14,6 +14,7 @@ from sidecar.alerts.conversations import RecentFlaws
 from sidecar.alerts.detector import step
 from sidecar.alerts.feed import Feed, ledger_counts
 from sidecar.alerts.history import KEPT_HOURS, REPLAY_HOURS, History
+from sidecar.alerts.lenses import Lens, present_lenses, rescored
 from sidecar.alerts.status import SeriesStatus, survey
 from sidecar.alerts.watches import Ints, Scope, Watch
 from sidecar.alerts.windows import State
@@ -32,16 +33,6 @@ _CURRENT_MINUTES, _STALE_WAIT = 10, 120.0
 _ALERTS_KEPT = 200
 
 
-class Lens(Struct, frozen=True, array_like=True):
-    """How a series' tallies are read, and the minute since which they are."""
-
-    tenant: str
-    domain: str
-    temperature: float
-    hallucination: str
-    since: int = 0
-
-
 class AlertFollower:
     """The counts live in the ledger alone, and are read from it on taking over. Only the findings are written."""
 
@@ -50,7 +41,7 @@ class AlertFollower:
         self._detecting = detecting
         self._history: History | None = None
         self._alerts: dict[Watch, list[Alert]] = {}
-        self._lenses: dict[Scope, Lens] = {}
+        self._lenses: list[Lens] = []
         self._statuses: list[SeriesStatus] = []
         self._flaws = RecentFlaws()
         self._stored: Writes = {}
@@ -71,8 +62,7 @@ class AlertFollower:
         for content in alerts.values():
             for alert in board.decode_alerts(content):
                 self._alerts.setdefault(alert.watch, []).append(alert)
-        known = msgpack.decode(lenses, type=list[Lens]) if lenses else []
-        self._lenses = {(lens.tenant, lens.domain): lens for lens in known}
+        self._lenses = msgpack.decode(lenses, type=list[Lens]) if lenses else []
         self._statuses = board.decode_statuses(statuses) if statuses else []
         await self._flaws.load(store)
 
@@ -85,7 +75,7 @@ class AlertFollower:
         if not self._detecting:
             self._after = np.array([min([self._cursor(), *(int(entry.time // MINUTE) for entry in entries)])])
             return self._changes() | self._flaws.writes(now)
-        if self._history is None or not self._history.adopt(policies):
+        if self._history is None or self._history.is_mostly_idle or not self._history.adopt(policies):
             await self._read_ledger(store, policies, now)
         assert self._history
         for alert in await board.accepted(store, self._open(), now):
@@ -95,7 +85,7 @@ class AlertFollower:
     async def forget(self, store: Store, tenant: str) -> Writes:
         self._history = None
         self._alerts = {watch: alerts for watch, alerts in self._alerts.items() if watch.tenant != tenant}
-        self._lenses = {scope: lens for scope, lens in self._lenses.items() if lens.tenant != tenant}
+        self._lenses = [lens for lens in self._lenses if lens.tenant != tenant]
         self._statuses = [status for status in self._statuses if status.tenant != tenant]
         return self._changes()
 
@@ -117,17 +107,17 @@ class AlertFollower:
                 alert.close(self._closed, "no_answers")
 
     def _advance(self, history: History, entries: Sequence[Entry], now: float) -> Writes:
-        feed, end = Feed(), max(int(now // MINUTE), self._closed)
+        feed, end = Feed(), int(now // MINUTE)
         for entry in entries:
             feed.add(entry)
         history.extend_to(end)
         earliest = history.add(feed.counts(history))
         new_rows = np.full(len(earliest) - len(self._after), self._closed)
         self._after = np.minimum(earliest, np.append(self._after, new_rows))
-        if end > self._closed or (now >= self._rest_until and (self._cursor() < end or not self._statuses)):
+        if end != self._closed or (now >= self._rest_until and (self._cursor() < end or not self._statuses)):
             began = time.thread_time()
-            self._note_lenses(history, end)
-            state = State(history, self._alerts, self._rescored())
+            self._lenses = present_lenses(history, self._lenses, end)
+            state = State(history, self._alerts, rescored(self._lenses))
             step(state, np.maximum(self._after, end - REPLAY_HOURS * 60), end)
             self._statuses = survey(state, end)
             self._drop_old_alerts(history.policies, now)
@@ -139,19 +129,6 @@ class AlertFollower:
                 current = history.minutes(np.array([history.rows[alert.watch]]), end - _CURRENT_MINUTES, end).any()
                 alert.announced = bool(current) or now >= alert.found_at + _STALE_WAIT
         return self._changes()
-
-    def _note_lenses(self, history: History, end: int) -> None:
-        known, self._lenses = self._lenses, {}
-        for tenant, domain in dict.fromkeys(watch.scope for watch in history.watches):
-            if tenant is not None:
-                policy, old = history.policies.of(tenant, domain), known.get((tenant, domain))
-                lens = policy.temperature, policy.hallucination.value
-                since = 0 if old is None else old.since if (old.temperature, old.hallucination) == lens else end
-                self._lenses[tenant, domain] = Lens(tenant, domain, *lens, since)
-
-    def _rescored(self) -> dict[Scope, int]:
-        changed = sorted((lens for lens in self._lenses.values() if lens.since), key=lambda lens: lens.since)
-        return {(tenant, lens.domain): lens.since for lens in changed for tenant in (lens.tenant, None)}
 
     def _drop_old_alerts(self, policies: Policies, now: float) -> None:
         for watch, alerts in list(self._alerts.items()):
@@ -174,7 +151,7 @@ class AlertFollower:
 
     def _documents(self) -> Iterator[tuple[tuple[str, str], bytes]]:
         yield board.PROGRESS, msgpack.encode((self._closed, self._cursor()))
-        yield _LENSES, msgpack.encode(list(self._lenses.values()))
+        yield _LENSES, msgpack.encode(self._lenses)
         yield board.STATUS, msgpack.encode(self._statuses)
         yield board.FIRING, msgpack.encode([alert for alert in self._open() if alert.announced])
         by_scope: defaultdict[Scope, list[Alert]] = defaultdict(list)

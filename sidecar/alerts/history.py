@@ -51,6 +51,8 @@ class History:
         self.domain_rows: dict[int, int] = {}
         """The reverse of `members`."""
         self.end_hour = 0
+        self.is_mostly_idle = False
+        """Set when most rows have aged out, as tenants and judges come and go. A new history would be smaller."""
         self._judges: set[str] = set()
         self._minutes = np.zeros((2, 0, MINUTE_HOURS * 60), np.float32)
         self._hours = np.zeros((3, 0, KEPT_HOURS), np.float32)
@@ -99,6 +101,7 @@ class History:
         if (hours := minute // 60 + 1 - self.end_hour) > 0:
             self.end_hour += hours
             _shift(self._hours[:, : len(self.watches)], hours)
+            self.is_mostly_idle = len(self.watches) > 2 * int(self._hours[0].any(axis=1).sum()) + 1000
             _shift(self._minutes[:, : len(self.watches)], hours * 60)
 
     def add(self, counts: Counts) -> Ints:

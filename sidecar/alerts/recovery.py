@@ -11,7 +11,7 @@ from sidecar.alerts.watches import Floats
 from sidecar.alerts.windows import View, window_starts
 
 _FALSE_RECOVERY_EVERY = 30 * 1440
-_CALM_MINUTES = 3
+_CALM_MINUTES = 2
 _CALM_MINUTES_AFTER_RELAPSE = 30
 _RELAPSE_WITHIN = 6 * 60
 _WIDEST_GAP = 0.25

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sidecar.alerts.alert import Alert
-from sidecar.alerts.baseline import Baseline, learn
+from sidecar.alerts.baseline import Baseline, forget_worse_past, learn
 from sidecar.alerts.history import BASELINE_HOURS, NEVER, History
-from sidecar.alerts.watches import Floats, Ints, Scope, Sums, Watch
+from sidecar.alerts.watches import AlertName, Floats, Ints, Scope, Sums, Watch
 
 _FINE_HOURS = 2
 """So many whole hours before the present one are seen by the minute."""
@@ -23,7 +23,7 @@ class State(NamedTuple):
     history: History
     alerts: dict[Watch, list[Alert]]
     """In order of time."""
-    rescored: dict[Scope, int]
+    rescored: dict[tuple[Scope, AlertName], int]
     """When a series' temperature or its line for hallucinations last changed. No window reaches back past that."""
 
 
@@ -61,6 +61,7 @@ class View:
         self.tunings: Floats = np.array([state.history.tunings[row] for row in rows.tolist()]).T
         self._hour = hour = (end - 1) // 60
         hours = _healthy_hours(state, rows, hour - _FINE_HOURS - BASELINE_HOURS, hour)
+        forget_worse_past(hours)
         first = (hour - _BURST_HOURS) * 60
         past, fine = (
             _healthy_minutes(state, rows, *span) for span in ((first, hour * 60), ((hour - _FINE_HOURS) * 60, end))

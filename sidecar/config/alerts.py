@@ -49,8 +49,8 @@ class AlertSettings(Section):
     smallest_drop: float = Field(0.03, gt=0, lt=1)
     """The smallest fall in a mean score worth an alert."""
     severity: Severity | None = None
-    """Unless set, `page` for whole domains, floors, ceilings, configured tenants and a tenant that is most of its
-    domain, and `warning` for other tenants and outside production.
+    """Unless set, `page` for whole domains, configured tenants and a tenant that is most of its domain, and
+    `warning` for other tenants and outside production.
     """
     floors: tuple[Floor, ...] = ()
     """Fixed lines under scores."""

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from sidecar.config.base import DAY, Duration, Secret, Section
 from sidecar.config.kafka import KafkaConfig
+from sidecar.config.otlp import OtlpConfig
 from sidecar.config.outputs import ConsoleConfig
 from sidecar.config.redis import RedisConfig
 from sidecar.config.rules import Budget, Domain, Rules, Tenant
@@ -69,6 +70,7 @@ class Config(Rules):
     """The token that sends traces and shows every conversation. By default `TCVA_TOKEN`, where that is set."""
     kafka: KafkaConfig | None = None
     redis: RedisConfig | None = None
+    otlp: OtlpConfig | None = None
     budget: Budget = Budget(usd=10)
     """The daily limit on the paid judge, over all tenants. `{}` lifts it."""
     tenant_budget: Budget | None = None
@@ -125,9 +127,11 @@ class Config(Rules):
             raise ValueError(f"checks.{taken.pop()}: that is a built-in criterion; choose another name")
         known = [*BUILT_IN, *self.checks]
         for path, rules in self.levels():
-            for name in rules.criteria or ():
+            used = [("criteria", name) for name in rules.criteria or ()]
+            used += [("alerts.floors", floor.criterion) for floor in (rules.alerts.floors if rules.alerts else ())]
+            for key, name in used:
                 if name not in known:
                     raise ValueError(
-                        f"{path}criteria: {name!r} is unknown; use {', '.join(known)}, or define it under checks"
+                        f"{path}{key}: {name!r} is unknown; use {', '.join(known)}, or define it under checks"
                     )
         return self

@@ -56,6 +56,20 @@ def test_a_past_incident_does_not_blunt_the_next_alert():
     assert second.usual == pytest.approx(0.05, abs=0.01)
 
 
+@pytest.mark.parametrize(("worse", "until"), [(0.2, 6 * DAY), (0.7, 5 * HOUR)])
+def test_a_lasting_improvement_becomes_the_baseline(worse, until):
+    relapse = until + (5 * DAY if until > DAY else 30 * HOUR)
+    shares = [(0, until, worse), (until, relapse, 0.04), (relapse, relapse + 120, 0.2)]
+    (spike,) = named(run(*(answers(first, end, 3, share) for first, end, share in shares)))
+    assert relapse < minute(spike.fired) < relapse + HOUR
+    assert spike.usual == pytest.approx(0.04, abs=0.01)
+
+
+def test_a_good_weekend_does_not():
+    shares = [(0, 5 * DAY, 0.1), (5 * DAY, 7 * DAY + 720, 0.04), (7 * DAY + 720, 9 * DAY, 0.1)]
+    assert not run(*(answers(first, end, 3, share) for first, end, share in shares))
+
+
 def test_a_partial_recovery_is_none():
     shares = [(0, DAY, 0.03), (DAY, DAY + 60, 0.9), (DAY + 60, DAY + 400, 0.3)]
     (spike,) = named(run(*(answers(first, end, 5, share) for first, end, share in shares)))
@@ -116,6 +130,14 @@ def test_a_drop_over_many_small_tenants_fires_for_their_domain():
     assert (spike.watch.scope, spike.severity) == ((None, "chat"), "page")
 
 
+def test_an_outage_for_all_fires_for_the_domain_as_soon_as_for_its_tenants():
+    shares = (0, DAY, 0.05), (DAY, DAY + 10, 0.8)
+    spikes = named(run(*(answers(first, end, 5, share, tenant) for first, end, share in shares for tenant in "abcd")))
+    fired = {alert.watch.tenant: alert.fired for alert in spikes}
+    assert fired.keys() == {None, *"abcd"}
+    assert fired[None] == min(fired.values())
+
+
 def test_one_tenant_fires_for_itself_and_pages_only_if_configured():
     traffic = fleet(0, 2 * DAY + 240, 0.05), answers(0, 2 * DAY, 2, 0.05), answers(2 * DAY, 2 * DAY + 240, 2, 0.9)
     assert {(alert.watch.tenant, alert.severity) for alert in run(*traffic)} == {("acme", "warning")}
@@ -145,6 +167,11 @@ def test_floors_have_their_own_temperature_and_need_no_baseline():
     assert (floor.usual, ceiling.usual) == pytest.approx((0.7, 0.2))
     assert minute(floor.fired) <= 6
     assert 75 <= minute(ceiling.end) <= 90
+
+
+def test_a_floor_under_an_unknown_criterion_is_refused():
+    with pytest.raises(ValueError, match="floors: 'faithfullness' is unknown"):
+        Config(alerts={"floors": [{"criterion": "faithfullness", "score": 0.5}]})
 
 
 def test_far_off_times_change_nothing():

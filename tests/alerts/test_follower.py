@@ -133,6 +133,17 @@ async def test_a_change_of_temperature_fires_nothing_and_rescores(replica):
     assert not await replica.past()
 
 
+async def test_a_change_of_temperature_does_not_hide_hallucinations(replica):
+    await replica.fold(NOW + 20, HISTORY)
+    replica.configure(temperature=0.9)
+    assert named(await replica.fold(NOW + 20, OUTAGE))
+
+
+async def test_one_batch_of_good_answers_resolves(replica):
+    assert await replica.fold(NOW + 20, HISTORY + OUTAGE)
+    assert not await replica.live(NOW + 20, NOW + 23, answers(NOW + 20, NOW + 21, 200, 0.03))
+
+
 async def usual_score(replica):
     (status,) = await board.read_statuses(replica.store)
     return next(signal.usual for signal in status.signals if signal.alert == "ScoreDrop")
