@@ -28,7 +28,7 @@ LEASE = 15.0
 
 _FURTHEST_AHEAD = 300.0
 _WRITTEN_AT_ONCE = 1000
-_LAG_SHELF, _LAG_REPORT_LASTS, _MOST_REPLICAS = "lag", 10.0, 1000
+_LAG_SHELF, _CAUGHT_UP_FOR, _MOST_REPLICAS = "lag", 2.5, 1000
 _DEPTH_LASTS = 0.25
 
 decode_sample = msgpack.Decoder(Sample).decode
@@ -124,10 +124,14 @@ class Intake:
         too_many_pieces = depth.traces >= inbox.max_exchanges or depth.trace_bytes >= inbox.max_megabytes * 2**20
         return too_many_pieces or (at_bounds and inbox.when_full == "pause")
 
-    async def report_lag(self, writer: str, read_up_to: float | None) -> None:
-        """Tells all replicas that this one has yet to read pieces from that time on. None means that it has none."""
-        now, value = time.time(), msgpack.encode(math.inf if read_up_to is None else read_up_to)
-        await self._store.keep([Kept(_LAG_SHELF, writer, value, now + _LAG_REPORT_LASTS, _MOST_REPLICAS)], now)
+    async def report_lag(self, writer: str, read_up_to: float | None, lasts: float) -> None:
+        """Tells all replicas that this one has yet to read pieces from that time on. None means that it has none.
+
+        Even None vouches only for the next moments, so traces wait for the partitions of a replica that has died.
+        """
+        now = time.time()
+        value = msgpack.encode(float(now + _CAUGHT_UP_FOR if read_up_to is None else read_up_to))
+        await self._store.keep([Kept(_LAG_SHELF, writer, value, now + lasts, _MOST_REPLICAS)], now)
 
     async def read_up_to(self) -> float:
         """The record time before which every replica has read its partitions."""

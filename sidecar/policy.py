@@ -11,6 +11,8 @@ from sidecar.config.alerts import AlertSettings
 from sidecar.config.base import DAY, Section
 from sidecar.config.root import CacheConfig
 from sidecar.config.rules import Budget, Grounding, Retention, Rules
+from sidecar.records import Sample
+from sidecar.sampling import is_sampled
 from tcva.criteria import BUILT_IN, DEFAULT_CRITERIA, Criterion
 from tcva.judges.settings import JudgeSettings
 from tcva.temperature import DEFAULT
@@ -49,6 +51,10 @@ class Policies:
         rates = [rules.sample_rate for _, rules in config.levels() if rules.sample_rate is not None]
         self.highest_sample_rate = 1.0 if config.sample_rate is None else max(rates)
         """What a trace is sampled at while its series is still unknown."""
+
+    def is_sampled(self, sample: Sample) -> bool:
+        """At the rate of its own series."""
+        return is_sampled(sample.trace_id or sample.key, self.of(sample.tenant, sample.domain).sample_rate)
 
     def judges(self) -> set[JudgeSettings]:
         named = {rules.judge for _, rules in self.config.levels() if rules.judge}

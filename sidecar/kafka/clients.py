@@ -71,7 +71,9 @@ def explain(config: KafkaConfig, error: BaseException) -> str:
             return f"cannot reach {kafka} ({error.args[0]}); check that it runs, and kafka.brokers"
         case errors.KafkaConnectionError() if config.sasl and "disconnected" in str(error):
             # A broker that refuses a login hangs up at once, and its reason is often lost with the connection.
-            return f"{kafka} hung up; check the mechanism and credentials in kafka.sasl, and that kafka.tls fits the port"
+            return (
+                f"{kafka} hung up; check the mechanism and credentials in kafka.sasl, and that kafka.tls fits the port"
+            )
     return (
         f"no answer from {kafka} ({type(error).__name__}); check that it runs, that the addresses it advertises "
         "can be reached, and that kafka.tls and kafka.sasl fit the port"

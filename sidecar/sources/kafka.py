@@ -14,14 +14,17 @@ from sidecar.errors import StoreUnavailable, UserError
 from sidecar.intake import Intake
 from sidecar.kafka.clients import REQUEST_TIMEOUT_MS, explain, open_consumer
 from sidecar.kafka.security import security_options
-from sidecar.loops import log, warn_of_bug
+from sidecar.loops import log, wait_for, warn_of_bug
 from sidecar.records import Format, Reading, Record
+from sidecar.sinks.kafka import DeadLetterTopic
 from sidecar.sources.kafka_member import GroupStuck, Member
 from sidecar.sources.kafka_status import Status
 
 METADATA_AGE = 10.0
 """Seconds within which a new topic or partition is noticed."""
 LEAVE_TIMEOUT = 6.0
+HANDOVER = 6.0
+"""Seconds from a replica's leaving until the others report on its partitions."""
 
 
 class KafkaSource:
@@ -31,6 +34,8 @@ class KafkaSource:
         self._config, self._intake = config, intake
         self._status = Status(config, registry)
         self._writer = f"kafka-{uuid.uuid4().hex}"
+        topic = config.dead_letter_topic
+        self._dead_letters = DeadLetterTopic(config, topic, registry) if topic else None
         self._stop = threading.Event()
         self._old_topics: set[str] | None = None
 
@@ -49,23 +54,30 @@ class KafkaSource:
         # A daemon, so that a broker that never answers cannot hold up the exit.
         thread = threading.Thread(target=self._consume, args=[loop], name="kafka-source", daemon=True)
         thread.start()
-        reporter = asyncio.create_task(self._report_lag())
         try:
-            await stop.wait()
+            while not stop.is_set():
+                # Should this replica die, its report must stand until another has its partitions.
+                await self._report_lag(self._config.session_timeout + HANDOVER)
+                await wait_for(stop, 1)
         finally:
             self._stop.set()
-            reporter.cancel()
         await asyncio.to_thread(thread.join, self._config.commit_delay + LEAVE_TIMEOUT)
+        await self._report_lag(HANDOVER)
+        if self._dead_letters:
+            await asyncio.to_thread(self._dead_letters.close)
 
-    async def _report_lag(self) -> None:
-        while any(format != Format.JSON for format in self._config.topics.values()):
+    async def _report_lag(self, lasts: float) -> None:
+        if any(format != Format.JSON for format in self._config.topics.values()):
             with suppress(StoreUnavailable):
-                await self._intake.report_lag(self._writer, self._status.traces_read_until)
-            await asyncio.sleep(1)
+                await self._intake.report_lag(self._writer, self._status.traces_read_until, lasts)
 
     def _consume(self, loop: asyncio.AbstractEventLoop) -> None:
         def deliver(records: Sequence[Record]) -> tuple[int, bool]:
-            return asyncio.run_coroutine_threadsafe(self._write(self._intake.read(records)), loop).result()
+            reading = self._intake.read(records)
+            written = asyncio.run_coroutine_threadsafe(self._write(reading), loop).result()
+            if self._dead_letters:
+                self._dead_letters.publish_rejects(reading.rejects)
+            return written
 
         while not self._stop.is_set():
             self._status.turned()

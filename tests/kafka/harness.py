@@ -1,6 +1,7 @@
 """A Kafka source in a thread of its own, in front of an inbox whose faults a test controls."""
 
 import asyncio
+import json
 import threading
 from collections import Counter
 
@@ -14,10 +15,13 @@ from tests.support.kafka import unique
 from tests.support.services import wait_for
 
 
+def kafka_section(kafka, topics, **settings):
+    quick = {"start": "oldest", "commit_delay": 0.2, "session_timeout": 4}
+    return {"brokers": [kafka.address], "topics": topics, "group": unique("group")} | quick | settings
+
+
 def config_for(kafka, *topics, format="json", **settings):
-    quick = {"group": unique("group"), "start": "oldest", "commit_delay": 0.2, "session_timeout": 4}
-    topics = dict.fromkeys(topics, format)
-    return KafkaConfig.model_validate({"brokers": [kafka.address], "topics": topics} | quick | settings)
+    return KafkaConfig.model_validate(kafka_section(kafka, dict.fromkeys(topics, format), **settings))
 
 
 def numbered(first, end):
@@ -46,7 +50,7 @@ class Inbox:
     async def is_full(self):
         return self.full
 
-    async def report_lag(self, writer, read_until):
+    async def report_lag(self, writer, read_until, lasts):
         self.lag_reports.append(read_until)
 
     def wait_for(self, values):
@@ -79,3 +83,13 @@ class Replica:
     def stop(self):
         self.ask_to_stop()
         self._thread.join()
+
+
+def plain(name, answer="Parking is free.", **more):
+    return json.dumps(
+        {"id": name, "question": "Where?", "context": ["Parking is free."], "answer": answer} | more
+    ).encode()
+
+
+def service_config(kafka, topics, redis_config, llm, **kafka_settings):
+    return {"kafka": kafka_section(kafka, topics, **kafka_settings), "redis": redis_config, "judge": llm.judge}

@@ -159,10 +159,27 @@ def chromium():
     return on_path(*names)
 
 
+def helm():
+    return conda("helm", "kubernetes-helm")
+
+
+def etcd():
+    return conda("etcd")
+
+
+def kube_apiserver():
+    return conda("kube-apiserver", "kubernetes-server")
+
+
+def docker_compose():
+    return conda("docker-compose")
+
+
 def main():
     """Installs ahead of the tests, so that a slow download runs into no test's time limit."""
     with ThreadPoolExecutor() as pool:
         installers = (kafka_jars, redis_server, promtool, alertmanager, chromium)
+        installers += (helm, etcd, kube_apiserver, docker_compose)
         failures = [error for done in [pool.submit(each) for each in installers] if (error := done.exception())]
     sys.exit("\n".join(map(str, failures)) or None)
 
