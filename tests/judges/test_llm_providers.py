@@ -150,3 +150,12 @@ async def test_trouble_with_the_account_is_an_outage_whatever_its_status(provide
 async def test_a_blocked_prompt_fails_only_its_exchange(provider):
     with pytest.raises(JudgeFailed, match="content filter"):
         await provider.judge(GEMINI, {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}, "usageMetadata": {}})
+
+
+@pytest.mark.parametrize("model", [ANTHROPIC, GEMINI])
+async def test_a_missing_key_is_named(provider, monkeypatch, model):
+    variable = f"{model.split('/')[0].upper()}_API_KEY"
+    for name in (variable, "GOOGLE_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    with pytest.raises(JudgeUnavailable, match=variable):
+        await provider.judge(model, {})

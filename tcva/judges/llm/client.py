@@ -27,6 +27,7 @@ LONGEST_WAIT = 10.0
 LONGEST_PAUSE = 900.0
 
 _TEST_TOKENS = 4096
+_NO_KEY = re.compile(r"missing [\w ]{0,30}key", re.IGNORECASE)
 _SECRET_LIKE = re.compile(r"\?\S+|//\S+@|Bearer \S+|[\w*+/=-]{28,}")
 
 
@@ -79,12 +80,12 @@ class Client:
         price = self.model.price
         return (prompt_tokens * price.input + completion_tokens * price.output) / 1e6 if price else 0.0
 
-    async def complete(self, request: prompt.Request, user: str, max_tokens: int, bill: Bill) -> Completion:
+    async def complete(self, request: prompt.Request, max_tokens: int, bill: Bill) -> Completion:
         """Raises TooLong or a JudgeError."""
         while True:
             options = self._options
             try:
-                return await self._with_retries(request, user, max_tokens, options, bill)
+                return await self._with_retries(request, max_tokens, options, bill)
             except _Refused as refused:
                 status = refused.status
             if self._options == options:
@@ -102,7 +103,7 @@ class Client:
         harmless = prompt.harmless(request.criteria)
         for options in dict.fromkeys(choices):
             try:
-                await self._with_retries(harmless, harmless.user(), min(max_tokens, _TEST_TOKENS), options, bill)
+                await self._with_retries(harmless, min(max_tokens, _TEST_TOKENS), options, bill)
             except _Refused as refused:
                 refusals.append(refused)
             else:
@@ -115,13 +116,13 @@ class Client:
         )
 
     async def _with_retries(
-        self, request: prompt.Request, user: str, max_tokens: int, options: _Options, bill: Bill
+        self, request: prompt.Request, max_tokens: int, options: _Options, bill: Bill
     ) -> Completion:
         attempt, timeouts = 0, 0
         while True:
             async with self._pacer.slot() as ticket:
                 await self._sit_out_pause()
-                arguments, began = self._arguments(request, user, max_tokens, options), time.monotonic()
+                arguments, began = self._arguments(request, max_tokens, options), time.monotonic()
                 try:
                     # LiteLLM's time-out is between bytes, so a reply that trickles would never meet it.
                     async with asyncio.timeout(self._settings.timeout):
@@ -134,7 +135,7 @@ class Client:
                         self._pacer.strained(ticket)
                     elif took < 1 / 4:
                         self._pacer.eased()
-                    return self._read(response, request.system() + user, arguments["max_tokens"], bill)
+                    return self._read(response, request, arguments["max_tokens"], bill)
                 reason = failure.reason if isinstance(failure, JudgeUnavailable) else None
                 if reason in ("rate_limited", "timeout", "overloaded"):
                     self._pacer.strained(ticket)
@@ -150,7 +151,7 @@ class Client:
                 raise JudgeUnavailable("rate_limited", f"{self._settings.model} asks for a pause of {wait:.0f} s")
             await asyncio.sleep(wait)
 
-    def _arguments(self, request: prompt.Request, user: str, max_tokens: int, options: _Options) -> dict[str, Any]:
+    def _arguments(self, request: prompt.Request, max_tokens: int, options: _Options) -> dict[str, Any]:
         arguments: dict[str, Any] = {"max_tokens": max_tokens, "drop_params": True, **self.model.params}
         if options.temperature:
             arguments["temperature"] = 0
@@ -161,7 +162,7 @@ class Client:
             **arguments,
             **self._settings.params,
             "model": self._settings.model,
-            "messages": [{"role": "system", "content": request.system()}, {"role": "user", "content": user}],
+            "messages": [{"role": "system", "content": request.system()}, {"role": "user", "content": request.user()}],
             "api_base": self._settings.api_base,
             "api_key": self._key,
             "timeout": self._settings.timeout,
@@ -170,11 +171,11 @@ class Client:
             "no-log": True,
         }
 
-    def _read(self, response: Any, sent: str, max_tokens: int, bill: Bill) -> Completion:
+    def _read(self, response: Any, request: prompt.Request, max_tokens: int, bill: Bill) -> Completion:
         choice = response.choices[0] if response.choices else None
         text = (choice.message.content if choice else None) or ""
         reported = getattr(response, "usage", None)
-        prompt_tokens = getattr(reported, "prompt_tokens", 0) or count_tokens(sent)
+        prompt_tokens = getattr(reported, "prompt_tokens", 0) or count_tokens(request.system() + request.user())
         completion_tokens = getattr(reported, "completion_tokens", 0) or count_tokens(text)
         # LiteLLM's figure knows the discount on cached tokens.
         usd = None if self._settings.price else response._hidden_params.get("response_cost")
@@ -200,7 +201,8 @@ class Client:
             return JudgeUnavailable("timeout", f"{name} gave no reply in {self._settings.timeout:g} s")
         if status in (400, 403, 422):
             return _Refused(status, str(error))
-        if status == 401:
+        # Some of LiteLLM's providers report a missing key as a failure to connect.
+        if status == 401 or (isinstance(error, self._litellm.APIConnectionError) and _NO_KEY.search(str(error))):
             # A mounted secret may have been rotated.
             self._key = read_key(self._settings, self.model.provider)
             return JudgeUnavailable(

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 from hashlib import sha256
 
+from msgspec.structs import replace
+
 from tcva.criteria import Criterion
 from tcva.exchange import Exchange
 from tcva.judgement import Assessment, Judgement, Usage
@@ -101,18 +103,17 @@ class LLMJudge:
     async def _ask(self, client: Client, exchange: Exchange, bill: Bill, request: prompt.Request) -> Grades:
         rows = len(request.sentences) + len(request.passages) + len(request.criteria)
         allowed = 2 * rows * _ROW_TOKENS + self._thinking(client)
-        user, problem, was_cut_off = request.user(), "", False
+        was_cut_off = False
         for _ in range(2):
-            again = "\n\n" + prompt.WORDING["again"].format(problem=problem) if problem else ""
-            completion = await client.complete(request, user + again, min(allowed, client.model.max_reply), bill)
+            completion = await client.complete(request, min(allowed, client.model.max_reply), bill)
             try:
                 grades = read_reply(completion.text, request, exchange)
             except BadReply as bad:
                 was_cut_off = completion.cut_off
-                problem = "it was cut off" if was_cut_off else str(bad)
+                request = replace(request, problem="it was cut off" if was_cut_off else str(bad))
                 allowed += (allowed + REASONING_TOKENS) * was_cut_off
             else:
                 # A model that needed more room probably reasons first, and will need it again.
                 self._thinks |= was_cut_off
                 return grades
-        raise JudgeFailed("bad_reply", f"{self.name} twice gave a reply that cannot be used: {problem}")
+        raise JudgeFailed("bad_reply", f"{self.name} twice gave a reply that cannot be used: {request.problem}")

@@ -102,5 +102,5 @@ def read_key(settings: JudgeSettings, provider: str) -> str | None:
         return "unused" if keyless else None
     if not key:
         place = settings.api_key_file or f"the environment variable {settings.api_key_env}"
-        raise JudgeUnavailable("no_key", f"the judge's key in {place} is missing or empty")
+        raise JudgeUnavailable("no_key", f"the judge's key in {place} is missing or empty") from None
     return key

@@ -39,7 +39,8 @@ class Pacer:
     def eased(self) -> None:
         """A call came back in good time. A limit that is not in use proves nothing, and stays."""
         if 2 * self._in_flight >= self.limit:
-            self._limit = min(self._most, self._limit + (1 if self._doubling else 1 / self._limit))
+            # Each round of calls doubles the limit until the first strain, and then adds a tenth, or one.
+            self._limit = min(self._most, self._limit + (1 if self._doubling else max(0.1, 1 / self._limit)))
 
     def strained(self, ticket: int) -> None:
         """A call was turned away or slow. Calls that set out under the same limit cut it only once."""

@@ -20,7 +20,7 @@ from tcva.verdicts import Verdict
 
 SKIP, REFUSAL = "skip", "refusal"
 RECENT_TURNS, RECENT_TURN_LENGTH = 4, 600
-_MOST_CITED, _MOST_FACTS = 8, 4
+_MOST_CITED, _MOST_FACTS, _LONGEST_TEXT = 8, 4, 240
 
 WORDING = {
     "opening": (
@@ -96,6 +96,8 @@ class Request(Struct, frozen=True):
     evidence: Sequence[Line] = ()
     note: str = ""
     """What the judge must know of the exchange's tools and retrieval."""
+    problem: str = ""
+    """In a second try, what was wrong with the first reply."""
 
     @property
     def passages(self) -> list[int]:
@@ -110,7 +112,8 @@ class Request(Struct, frozen=True):
 
     def user(self) -> str:
         answer = (f"S{number} {line.text}" for number, line in enumerate(self.sentences, 1))
-        return "\n".join([*self._evidence_lines(), "", *self.background.splitlines(), *answer]).lstrip()
+        again = ["", WORDING["again"].format(problem=self.problem)] if self.problem else []
+        return "\n".join([*self._evidence_lines(), "", *self.background.splitlines(), *answer, *again]).lstrip()
 
     def _evidence_lines(self) -> Iterator[str]:
         source, passages, graded = None, 0, CONTEXT_RELEVANCE in self.criteria
@@ -201,7 +204,7 @@ def _instructions(criteria: tuple[Criterion, ...]) -> str:
 def schema(request: Request, bounded: bool = False) -> dict[str, Any]:
     """The reply's JSON Schema, in the subset that every provider's strict mode takes. LiteLLM may alter it.
 
-    Small models repeat themselves without end unless the lists are `bounded`, which not every provider allows.
+    Small models repeat themselves without end unless lists and texts are `bounded`, which not every provider allows.
     """
 
     def record(**fields: object) -> dict[str, Any]:
@@ -214,13 +217,15 @@ def schema(request: Request, bounded: bool = False) -> dict[str, Any]:
     def verdict(*others: str) -> dict[str, Any]:
         return {"type": "string", "enum": [*map(str, Verdict), *others]}
 
-    number, text = {"type": "integer"}, {"type": "string"}
+    number = {"type": "integer"}
+    text = {"type": "string", "maxLength": _LONGEST_TEXT} if bounded else {"type": "string"}
     lists = {}
     if graded := of_sentences(request.criteria):
         cites = {"evidence": listed(number, 0, _MOST_CITED)} if FAITHFULNESS in graded else {}
         verdicts = {criterion.name: verdict(REFUSAL, SKIP) for criterion in graded}
         row, count = record(s=number, quote=text, **cites, why=text, **verdicts), len(request.sentences)
-        lists["claims"] = listed(row, count, count * _MOST_FACTS)
+        # A model that lost count once is held to a row a sentence.
+        lists["claims"] = listed(row, count, count if request.problem else count * _MOST_FACTS)
     if count := len(request.passages):
         lists["passages"] = listed(record(n=number, why=text, verdict=verdict()), count, count)
     if count := len(of_checks(request.criteria)):
