@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(shell command -v uv || echo .tools/uv/bin/uv)
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: chaos check-collector install demo test check-llama lint
 
 install: | $(UV)
 	$(UV) sync --frozen --inexact --quiet
@@ -18,6 +18,31 @@ demo: install
 test: install
 	$(BIN)/python -m tests.support.installers
 	$(BIN)/pytest $(ARGS)
+
+# The LLM judge against a real llama.cpp server. It downloads a 270 MB model.
+check-llama: | $(UV)
+	$(UV) sync --frozen --inexact --quiet --group llama
+	$(BIN)/pytest -m llama -rP tests/judges/test_llama.py
+
+# The full form of the chaos test. TCVA_CHAOS_SEED chooses another order of faults.
+chaos: install
+	TCVA_CHAOS=full $(BIN)/pytest -s tests/chaos
+
+# The real OpenTelemetry Collector, with the config in deploy/, feeds the sidecar. It is compiled once, with Go.
+check-collector: install
+	$(BIN)/pytest -s tests/collector/check_collector.py
+
+# A wheel and a git URL, each installed and run outside the checkout.
+check-package: install
+	UV=$(abspath $(UV)) $(BIN)/pytest -m package -rP tests/ship/test_package.py -k "not versions"
+
+# The lowest declared dependency versions on the oldest Python, and the newest on the newest.
+check-versions: install
+	UV=$(abspath $(UV)) $(BIN)/pytest -m package -rP tests/ship/test_package.py -k versions
+
+# The config and metric references, the schemas and the dashboard, from the code.
+docs: install
+	$(BIN)/python -m scripts.generate
 
 lint: install
 	$(BIN)/ruff check .

@@ -22,9 +22,9 @@ class Section(BaseModel):
 
 
 def parse_duration(value: object) -> object:
-    if not isinstance(value, str):
+    if not isinstance(value, str | bool):
         return value
-    if not (match := _DURATION.fullmatch(value.strip())):
+    if not (match := _DURATION.fullmatch(str(value).strip())):
         raise ValueError(f"{value!r} is not a duration: write it like 30s, 15m, 12h or 7d")
     return float(match[1]) * _UNITS[match[2]]
 
@@ -34,7 +34,7 @@ Duration = Annotated[
     Field(ge=0),
     BeforeValidator(parse_duration),
     WithJsonSchema(
-        {"title": "duration", "anyOf": [{"type": "number"}, {"type": "string", "pattern": _DURATION.pattern}]}
+        {"title": "duration", "type": ["number", "string"], "minimum": 0, "pattern": f"^{_DURATION.pattern}$"}
     ),
 ]
 """Seconds, or a number with a unit."""
