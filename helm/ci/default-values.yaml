@@ -1,0 +1,2 @@
+# One replica with SQLite and the local judge, taking traces over HTTP.
+{}
