@@ -22,7 +22,7 @@ from sidecar.sources.cells import Dates
 from sidecar.sources.offline import gather
 from sidecar.sources.tables import Table
 from sidecar.traces import MAX_RECORD_BYTES, TraceReader
-from sidecar.traces.columns import find_columns, holds_exchange
+from sidecar.traces.columns import TIME_FIELDS, find_columns, holds_exchange
 from sidecar.traces.reader import OTLP_JSON, is_json_lines
 from sidecar.traces.skips import Skip
 from sidecar.traces.values import load_documents, load_json
@@ -31,7 +31,8 @@ _HEAD_BYTES = 4096
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _PROTOBUF = re.compile(rb"\n[^\0]{0,200}?[\x01-\x08\x0e-\x1f]")
 _FRAMED = re.compile(rb"[\0-\x03]...(?:\n[^\0]|\{\"|" + re.escape(_ZSTD) + rb")", re.DOTALL)
-_JSON = re.compile(r'\s*(?:(?://|#).*\s+)*(?:\{\s*["\'}]|\[\s*[\[\]{]|\Z)')
+_JSON = re.compile(r'\s*(?:(?://|#|```).*\s+)*(?:\{\s*["\'}]|\[\s*[\[\]{]|\Z)')
+_REMARKS = ("//", "#", "```")
 _SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")
 
 
@@ -107,12 +108,13 @@ class _File:
             yield _bad_row(place, row) if isinstance(row, str) else self._read_row(row, place)
 
     def _read_json(self, text: io.TextIOWrapper) -> Iterator[Reading]:
+        content = ("\n" if line.lstrip().startswith(_REMARKS) else line for line in text)
         opening = []
-        for line in text:
+        for line in content:
             opening.append(line)
             if line.strip():
                 break
-        lines: Iterable[str] = chain(opening, text)
+        lines: Iterable[str] = chain(opening, content)
         try:
             load_json("".join(opening))
         except ValueError:
@@ -154,9 +156,11 @@ class _File:
         if isinstance(row, dict):
             if "resourceSpans" in row or "resourceLogs" in row:
                 return self._read_record(json.dumps(row).encode(), self._signal, place)
-            times = [key for field, key in find_columns(tuple(row)) if field == "time" and row[key] not in (None, "")]
+            columns = find_columns(tuple(row))
+            times = [key for field, key in columns if field in TIME_FIELDS and row[key] not in (None, "")]
             try:
-                row.update({key: self._dates.seconds(row[key], place) for key in times[-1:]})
+                if times:
+                    row[dict(columns).get("time", "time")] = self._dates.seconds(row[times[-1]], place)
             except ValueError as error:
                 return _bad_row(place, str(error))
         reading = Reading()

@@ -12,7 +12,7 @@ from charset_normalizer import from_bytes
 from sidecar.errors import UserError
 from sidecar.sources.cells import Dates, cell_value
 from sidecar.traces import MAX_RECORD_BYTES
-from sidecar.traces.columns import ANSWER_NAMES, find_columns, plain_name
+from sidecar.traces.columns import ANSWER_NAMES, TIME_FIELDS, find_columns, plain_name
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50
@@ -35,7 +35,7 @@ class Table:
         counts = Counter(map(plain_name, self._header))
         if twice := [key for key in self._fields if counts[plain_name(key)] > 1]:
             raise UserError(f"{name}, line {start + 1}: two columns are named {twice[0]!r}; rename or remove one")
-        times = [at for at, key in enumerate(self._header) if self._fields.get(key) == "time"]
+        times = [at for at, key in enumerate(self._header) if self._fields.get(key) in TIME_FIELDS]
         self.dates = Dates(cells[at] for _, cells in self._rows for at in times if at < len(cells))
 
     def rows(self) -> Iterator[tuple[int, dict[str, Any] | str]]:
@@ -90,7 +90,7 @@ class Table:
 
 def _with_whole_time(row: dict[str, Any]) -> dict[str, Any]:
     """Joins a date and a time of day that have a column each."""
-    keys = {plain_name(key): key for field, key in find_columns(tuple(row)) if field == "time" and row[key]}
+    keys = {field: key for field, key in find_columns(tuple(row)) if row[key]}
     if "date" in keys and "time" in keys and ":" in row[keys["time"]][:3]:
         row[keys["time"]] = f"{row[keys['date']]} {row[keys['time']]}"
     return row

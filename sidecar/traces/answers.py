@@ -15,7 +15,7 @@ _HELPER_TASK = re.compile(
     r"\b[^.\n]{0,80}\b(?:safe|unsafe|harmful|toxic|polic|grounded|relevant|jailbreak|on.topic|complies|blocked)",
     re.IGNORECASE,
 )
-_HELPER_NAME = re.compile(
+HELPER_NAME = re.compile(
     r"guard|moderat|router|routing|classif|rewrit|rephras|condens|grader|grade_|judge|title|suggest", re.IGNORECASE
 )
 _HELPER_MODEL = re.compile(r"guard|shield|moderation", re.IGNORECASE)
@@ -41,7 +41,9 @@ def is_helper(call: Step) -> bool:
 
 
 def _is_prose(text: str) -> bool:
-    return text.endswith((".", "!", "。")) and (text.count(" ") > 3 or not text.isascii())
+    return (text.endswith((".", "!", "。")) or (". " in text and not _is_verdict(text))) and (
+        text.count(" ") > 3 or not text.isascii()
+    )
 
 
 def _is_decision(text: str) -> bool:
@@ -50,14 +52,17 @@ def _is_decision(text: str) -> bool:
     return isinstance(value, dict) and len(value) <= 3 and all(str(each).count(" ") < 2 for each in value.values())
 
 
-def choose_answers(calls: Sequence[Step], steps: Sequence[Step], names: dict[str, str], trusted: bool) -> list[Step]:
-    """`calls` all have text, and are in the order in which they ended. `trusted` says that the config chose them."""
+def choose_answers(calls: Sequence[Step], steps: Sequence[Step], helpers: set[str], trusted: bool) -> list[Step]:
+    """`calls` all have text, and are in the order in which they ended.
+
+    `helpers` are the ids of those that are named like one. `trusted` says that the config chose the calls.
+    """
     final = _returned(calls, steps)
     queries = {step.question.strip() for step in steps if step.kind is Kind.RETRIEVAL}
     kept = [call for call in calls if call is final or trusted or not (is_helper(call) or text_of(call) in queries)]
     if len(kept) <= 1:
         return kept
-    kept = [call for call in kept if call is final or not _HELPER_NAME.search(names[call.span])] or kept
+    kept = [call for call in kept if call is final or call.span not in helpers] or kept
     kept = [call for call in kept if call is final or not _is_verdict(text_of(call))] or kept
     while not final and len(kept) > 1 and _reviews(kept[-1], kept[-2]):
         kept.pop()

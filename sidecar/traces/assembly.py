@@ -11,7 +11,7 @@ from sidecar.traces.evidence import Extract, extract
 from sidecar.traces.labels import Found, Labeller, label
 from sidecar.traces.samples import make_key, make_sample, why_no_answer
 from sidecar.traces.skips import Skip
-from sidecar.traces.steps import Kind, Role, Step
+from sidecar.traces.steps import Kind, Part, Role, Step
 
 _INNER = (Kind.TOOL, Kind.RETRIEVAL, Kind.RERANK, Kind.CHECK)
 _MAX_ANCESTORS = 64
@@ -24,19 +24,26 @@ class Trace:
         self._spans = {step.span: step for step in self._steps if not step.addition}
         self._calls = join_calls(self._steps)
         self._sources = [step for step in self._steps if step.kind in (Kind.TOOL, Kind.RETRIEVAL, Kind.RERANK)]
+        replies = (part for call in self._calls for part in call.reply)
+        self._requests = {part.id: part for part in replies if part.role is Role.CALL and part.id}
+        self._tools_under: dict[str, list[Part]] = {}
+        for step in self._sources:
+            if step.kind is Kind.TOOL:
+                self._tools_under.setdefault(step.parent, []).extend(step.reply)
         self._shared: Found = {}
         for step in sorted(self._steps, key=lambda step: not step.root):
-            self._shared = step.labels | self._shared
+            self._shared.update((name, value) for name, value in step.labels.items() if name not in self._shared)
 
     def assemble(self) -> Assembly:
         if not self._calls:
-            return Assembly([])
+            # A model may take longer to answer than the trace takes to settle.
+            return Assembly([], incomplete=bool(self._sources) or not any(step.root for step in self._steps))
         reasons = {call.span: self._why_not(call) for call in self._calls}
         # A model that a tool or a guardrail calls does not speak to the user.
         outer = [call for call in self._calls if not self._is_inner(call)] or self._calls
         spoken = [call for call in outer if reasons[call.span] in (None, Skip.ANSWER_LOST)]
-        names = {call.span: self._name(call) for call in spoken}
-        answers = choose_answers(spoken, self._steps, names, trusted=bool(self._policies.config.traces.only))
+        helpers = {call.span for call in spoken if self._is_named_like_helper(call)}
+        answers = choose_answers(spoken, self._steps, helpers, trusted=bool(self._policies.config.traces.only))
         last = next(
             (call for call in reversed(outer) if reasons[call.span] not in (Skip.FILTERED, Skip.OWN_JUDGE)), None
         )
@@ -67,25 +74,34 @@ class Trace:
     def _is_inner(self, step: Step) -> bool:
         return any(ancestor.kind in _INNER for ancestor in self._ancestors(step))
 
-    def _name(self, call: Step) -> str:
-        return " ".join(step.name for step in (call, *self._ancestors(call)[:2]) if not step.root or step is call)
+    def _is_named_like_helper(self, call: Step) -> bool:
+        return any(step.named_like_helper for step in (call, *self._ancestors(call)[:2]))
 
     def _extract(self, call: Step, since: int) -> Extract | Skip:
         self._resume(call)
+        self._add_tools(call)
         start, end = (bisect_right(self._sources, time, key=lambda step: step.start) for time in (since, call.start))
         ancestors = self._ancestors(call)
         above = {step.span for step in ancestors}
         before = [
-            step for step in self._sources[start:end] if step.span not in above and not self._is_in_tool(step, above)
+            step for step in self._sources[start:end] if step.span not in above and not self._is_nested(step, above)
         ]
         # A wrapper around several turns was given only the first question.
         wrappers = [step for step in reversed(ancestors) if step.start > since]
         known = dict.fromkeys(step.question.strip() for step in (call, *wrappers, *before) if step.question.strip())
         return extract(call, text_of(call), before, list(known)[:8]) or Skip.INPUT_LOST
 
-    def _is_in_tool(self, step: Step, above: set[str]) -> bool:
-        """The model was given what the tool returned, and not what the tool used."""
-        return any(each.kind is Kind.TOOL and each.span not in above for each in self._ancestors(step))
+    def _add_tools(self, call: Step) -> None:
+        """Some libraries leave the requests for tools out of a prompt, and some SDKs run the tools inside the call."""
+        requested = {part.id for part in call.prompt if part.role is Role.CALL}
+        unasked = [part.id for part in call.prompt if part.role is Role.RESULT and part.id not in requested]
+        call.prompt[:0] = [self._requests[id] for id in unasked if id in self._requests]
+        if not any(part.role is Role.RESULT for part in call.reply):
+            call.reply[:0] = self._tools_under.get(call.span, [])
+
+    def _is_nested(self, step: Step, above: set[str]) -> bool:
+        """The model was given what a tool or a retriever returned, and not what that used."""
+        return any(each.kind in _INNER and each.span not in above for each in self._ancestors(step))
 
     def _resume(self, call: Step) -> None:
         """Where the provider keeps the conversation, a prompt holds only what is new. Earlier calls have the rest."""

@@ -10,7 +10,9 @@ from sidecar.traces.values import decoded, fields, first, items, salvaged, strin
 
 _MESSAGE_KEYS = {"role", "parts", "tool_calls", "message", "kwargs"}
 _HOSTED_SEARCH = re.compile(
-    r"""["']type["']: ?["'](?:file_search|web_search|provider)|["']google_?search["']: ?\{""", re.IGNORECASE
+    r"""["']type["']: ?["'](?:file_search|web_search|provider)|["']google_?search["']: ?\{"""
+    r"""|\{"name": ?"(?:web_search|web_fetch|file_search|code_execution)"\}""",
+    re.IGNORECASE,
 )
 
 
@@ -53,6 +55,9 @@ def read_response(call: Step, value: Any) -> None:
         call.reply = read_reply(response)
     elif isinstance(value, str) and value:
         call.reply = [text_part(Role.ASSISTANT, value)]
+    # Google's SDK can run the tools by itself, inside one call.
+    rounds = read_prompt(body.get("automatic_function_calling_history"))
+    call.reply[:0] = [part for part in rounds if part.role in (Role.CALL, Role.RESULT)]
     if cut and not call.wants_tool:
         call.reply.append(Part(Role.ASSISTANT, lost=True))
     if choices or "model" in body:

@@ -14,6 +14,7 @@ def join_calls(steps: Sequence[Step]) -> list[Step]:
         if step.kind in (Kind.CALL, Kind.MESSAGE):
             records.setdefault(step.span, []).append(step)
     calls = sorted(map(_join_span, records.values()), key=lambda call: (call.start, -call.end, call.span))
+    recorded = {call.response_id for call in calls if call.reply and call.response_id}
     distinct: dict[str, Step] = {}
     by_output: dict[int, Step] = {}
     for call in calls:
@@ -21,11 +22,14 @@ def join_calls(steps: Sequence[Step]) -> list[Step]:
         outer = distinct.get(call.parent)
         if twin and _are_one(twin, call):
             _absorb(twin, call)
-        elif outer and not outer.reply and not outer.prompt:  # A gateway's span around the provider's.
+            # The inner span is nearer to what was sent, and an outer one may hold a template instead.
+            twin.prompt, twin.start = max(call.prompt, twin.prompt, key=lambda parts: wholeness(parts)[:2]), call.start
+            continue
+        if not (call.prompt or call.reply) and (outer or call.response_id in recorded):
+            continue  # A provider's SDK may add a span of its own, with no text.
+        if outer and not outer.reply:  # A gateway's or a framework's span around the provider's.
             del distinct[outer.span]
-            distinct[call.span] = by_output[call.output] = call
-        else:
-            distinct[call.span] = by_output[call.output] = call
+        distinct[call.span] = by_output[call.output] = call
     return sorted(distinct.values(), key=lambda call: (call.end, call.span))
 
 

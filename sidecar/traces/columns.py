@@ -10,7 +10,8 @@ _NAMES = {
     "question": "question userinput input query prompt",
     "context": "retrievalcontext retrievedcontexts context contexts evidence documents",
     "id": "litellmcallid customid id requestid",
-    "time": "time timestamp createdat datetime date endtime created",
+    "date": "createdat datetime date created",  # Only files fall back on these.
+    "time": "time timestamp endtime",
     "tenant": "tenant tenantid",
     "domain": "domain",
     "conversation": "conversation conversationid sessionid",
@@ -28,6 +29,7 @@ _NAMES = {
     "messages": "messages",
     "request": "request",
 }
+TIME_FIELDS = ("date", "time")
 ANSWER_NAMES = "answer, response or actual_output"
 
 

@@ -40,10 +40,10 @@ def _result(value: Any) -> tuple[str | None, bool]:
     plain = decoded(value)
     match plain:
         case None | str():
-            return plain, False
+            return value, False  # Broken JSON may be the tool's own doing.
         case {"type": "text" | "json" | "content" | "error-text" | "error-json" as kind, "value": inner}:
             return _result("null" if inner is None else inner)[0], kind.startswith("error")
-        case {"type": "execution-denied"}:
+        case {"type": "execution-denied"} | {"denied": True}:
             return string(plain, "reason") or "The call was denied.", True
         case {"type": "tool", "data": dict(inner)} | {"lc": 1, "kwargs": dict(inner)}:
             return _result(inner)

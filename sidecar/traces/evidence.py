@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from sidecar.traces.facts import expects_material, states_facts
 from sidecar.traces.steps import Kind, Part, Role, Step
-from sidecar.traces.templates import Split, has_empty_context, split_message
+from sidecar.traces.templates import Split, has_empty_context, holds_material, split_message
+from sidecar.traces.tools import lacks_a_result, tool_texts
 from tcva.exchange import Exchange, Turn
 
 SYSTEM_PROMPT = "system prompt"
@@ -27,22 +28,21 @@ def extract(call: Step, answer: str, before: Sequence[Step] = (), known: Sequenc
     retrieved = _retrieved(before)
     given = [*call.prompt, *(part for part in call.reply if part.role is not Role.ASSISTANT)]
     instructions = "\n\n".join(part.text for part in given if part.role is Role.SYSTEM and part.text)
-    expects = bool(retrieved) or expects_material(instructions)
     turns = _turns(call.prompt)
-    last = max((at for at, turn in enumerate(turns) if turn[0].role is Role.USER), default=len(turns))
-    splits = {
-        at: split_message([part.text for part in turn], known if at == last else (), expects and at == last)
-        for at, turn in enumerate(turns)
-        if turn[0].role is Role.USER
-    }
+    asked = [at for at, turn in enumerate(turns) if turn[0].role is Role.USER]
+    last = asked[-1] if asked else len(turns)
+    splits = {at: split_message([part.text for part in turns[at]]) for at in asked[:-1]}
+    if asked:
+        splits[last] = _split_turn(turns[last], given, retrieved or [], instructions, known)
     question = _question(call, turns[last] if last in splits else [], splits.get(last), known)
     if question is None:
         return None
 
-    material = [text for split in splits.values() for text in _material(split)]
-    # A message of nothing but documents, sent just ahead of the question.
-    ahead = [at for at in splits if at + 1 in splits and (expects or _is_material(turns[at][0].text))]
-    material += [splits[at].question for at in ahead if states_facts(splits[at].question)]
+    for at in asked:
+        # A message of nothing but documents may stand just ahead of the question.
+        if at + 1 in splits and (holds_material(text := turns[at][0].text) or expects_material(instructions)):
+            splits[at] = Split("", [text] if holds_material(text) or states_facts(text) else [])
+    material = [text for split in splits.values() for text in split.material]
     evidence = _gather(given, before, retrieved or [], instructions, material)
     empty = retrieved == [] or (not retrieved and _found_nothing(given, instructions, splits.get(last)))
     history = [
@@ -93,40 +93,37 @@ def _retrieved(before: Sequence[Step]) -> list[Part] | None:
     return [part for step in searches for part in step.reply] if searches else None
 
 
-def _material(split: Split) -> list[str]:
-    """Without the template's own instructions, unless they stand in one text with the documents."""
-    if split.empty_context:
-        return [text for text in split.material if states_facts(text) and not has_empty_context(text)]
-    longest = max(split.material, key=len, default="")
-    return [text for text in split.material if states_facts(text) or (text is longest and not _is_order(text))]
-
-
-def _is_order(text: str) -> bool:
-    return len(text) < 300 and not _is_material(text)
-
-
-def _is_material(text: str) -> bool:
-    return len(text) > 600 or re.match(r"\s*(?:<\w+|#+ \w|[^\n.?!]{1,40}[:：]\s*\S|\[\d)", text) is not None
+def _split_turn(
+    turn: list[Part], given: list[Part], retrieved: list[Part], instructions: str, known: Sequence[str]
+) -> Split:
+    texts = [part.text for part in turn]
+    whole = "\n\n".join(texts)
+    if retrieved and whole.strip() in known:
+        return Split(whole.strip())  # The user wrote all of it, and the documents are elsewhere.
+    if retrieved:
+        expects = any(part.lost or part.text[:_RECOGNISABLE] in whole for part in retrieved)
+    else:
+        elsewhere = any(part.role in (Role.RESULT, Role.DOCUMENT) for part in given)
+        expects = expects_material(instructions) and not elsewhere and not states_facts(instructions)
+    return split_message(texts, known, expects)
 
 
 def _gather(
     given: list[Part], before: Sequence[Step], retrieved: list[Part], instructions: str, material: list[str]
 ) -> dict[str, str]:
     """Each evidence text, with its name."""
-    tools = _tool_texts(given, before)
-    around = [(text, USER_MESSAGE) for text in material] + [(instructions, SYSTEM_PROMPT)]
     whole = [part for part in retrieved if not part.lost]
-    prompt = "\n".join(part.text for part in given if part.role is not Role.ASSISTANT) if whole else ""
-    quoted = [part for part in whole if part.text[:_RECOGNISABLE] in prompt]
-    # The prompt shows which documents the model got, unless it is cut or reworded them.
-    exact = quoted and not any(part.lost for part in given)
-    if exact:
-        outside_tools = "\n".join(text for text, _ in around)
-        whole = [part for part in quoted if part.text in outside_tools]
+    around = [*((text, USER_MESSAGE) for text in material), (instructions, SYSTEM_PROMPT)]
+    carved = [_carve(text, whole) for text, _ in around]
+    # The prompt shows which documents the model got, unless it is cut or reworded them all.
+    if whole and not any(part.lost for part in given):
+        quoted = [document for _, documents in carved for document in documents]
+        prompt = "\n".join(part.text for part in given if part.role is not Role.ASSISTANT)
+        if quoted or any(part.text[:_RECOGNISABLE] in prompt for part in whole if part.text not in prompt):
+            whole = quoted
     evidence = {part.text: part.name for part in (*whole, *given) if part.role is Role.DOCUMENT and part.text}
-    evidence |= tools
-    for text, name in around:
-        rest = _without(text, whole)
+    evidence |= tool_texts(given, before)
+    for (text, name), (rest, _) in zip(around, carved, strict=True):
         # Beside other evidence even bare instructions count, since an answer may repeat them.
         counts = bool(evidence) if name == SYSTEM_PROMPT else rest == text
         if rest and (counts or states_facts(rest)):
@@ -134,60 +131,27 @@ def _gather(
     return evidence
 
 
-def _without(text: str, documents: list[Part]) -> str:
-    """The text less the documents that it quotes, and less the start of one that it breaks off in."""
+def _carve(text: str, documents: list[Part]) -> tuple[str, list[Part]]:
+    """The text less the documents that it quotes or breaks off in, and those documents."""
+    quoted, holes, at = [], [], 0
     for document in documents:
-        if len(document.text) >= _RECOGNISABLE:
-            text = text.replace(document.text, "")
-            start = text.rfind(document.text[:_RECOGNISABLE])
-            if start >= 0 and document.text.startswith(text[start:]):
-                text = text[:start]
-    return text.strip()
-
-
-def _tool_uses(given: list[Part], before: Sequence[Step]) -> list[tuple[Part, Part | None]]:
-    """Each call with its result. Tool spans fill in what the prompt lacks."""
-    spans = [(step.reply[0], step.reply[1]) for step in before if step.kind is Kind.TOOL]
-    recorded = {call.id: (call, result) for call, result in spans if call.id}
-    uses: list[tuple[Part, Part | None]] = []
-    waiting: dict[str, list[int]] = {}
-    for part in given:
-        if part.role is Role.CALL:
-            waiting.setdefault(part.id, []).append(len(uses))
-            uses.append((part, None))
-        elif part.role is Role.RESULT:
-            call, result = recorded.get(part.id, (Part(Role.CALL, name=part.name), part))
-            result = result if part.lost else Part(Role.RESULT, part.text, failed=part.failed or result.failed)
-            # Without ids, results come in the order of their calls.
-            places = waiting.get(part.id) or waiting.get("")
-            if places:
-                at = places[0] if result.lost and part.id else places.pop(0)
-                uses[at] = (uses[at][0], result)
-            else:
-                uses.append((call, result))
-    if uses and not any(part.role is Role.GAP for part in given):
-        return uses
-    seen = {call.id for call, result in uses if result and not result.lost}
-    whole = [use for use in uses if use[0].id not in recorded or use[0].id in seen]
-    return whole + [(call, result) for call, result in spans if not call.id or call.id not in seen]
-
-
-def _tool_texts(given: list[Part], before: Sequence[Step]) -> dict[str, str]:
-    uses = [
-        (call, result) for call, result in _tool_uses(given, before) if not result or result.text or not result.lost
-    ]
-    return {tool_text(call, result): call.name for call, result in uses}
-
-
-def tool_text(call: Part, result: Part | None) -> str:
-    head = f"Tool {'_'.join(call.name.split()) or 'unnamed'}({call.text})"
-    if result is None:
-        return f"{head} gave no result."
-    return f"{head} {'failed' if result.failed else 'returned'}:\n{result.text}"
+        # Documents mostly come in the retriever's order, which makes this one pass.
+        start = text.find(head := document.text[:_RECOGNISABLE], at)
+        if start < 0 or not document.text.startswith(text[start : start + len(document.text)]):
+            start = text.find(document.text) if head in text else -1
+        if start >= 0:
+            quoted.append(document)
+            if len(head) == _RECOGNISABLE:
+                holes.append((start, at := start + len(document.text)))
+    rest, at = [], 0
+    for start, end in sorted(holes):
+        rest.append(text[at:start])
+        at = max(at, end)
+    return "".join([*rest, text[at:]]).strip(), quoted
 
 
 def _found_nothing(given: list[Part], instructions: str, split: Split | None) -> bool:
-    if (split and split.empty_context and not _material(split)) or has_empty_context(instructions):
+    if (split and split.empty_context and not split.material) or has_empty_context(instructions):
         return True
     searches = {part.id for part in given if part.role is Role.CALL and re.search("search|retriev", part.name.lower())}
     results = [part.text for part in given if part.role is Role.RESULT and part.id in searches]
@@ -198,9 +162,7 @@ def _is_lost(call: Step, given: list[Part], before: Sequence[Step], retrieved: l
     searched = any(part.role in (Role.RESULT, Role.DOCUMENT) for part in call.reply)
     if call.resumes or not call.prompt or ((call.hosted_search or call.stopped_for_tool) and not searched):
         return True
-    if any(result and result.lost for _, result in _tool_uses(given, before) if _shows_tools(given)):
-        return True
-    if retrieved and not has_evidence:
+    if lacks_a_result(given, before) or (retrieved and not has_evidence):
         return True
     holes = [part for part in given if part.lost and part.role in (Role.SYSTEM, Role.USER, Role.DOCUMENT)]
     if any(part.role is Role.GAP for part in given) and (not holes or call.tools_offered):
@@ -208,7 +170,3 @@ def _is_lost(call: Step, given: list[Part], before: Sequence[Step], retrieved: l
     # A prompt that breaks off among the retrieved documents is made whole by them.
     heads = [] if any(part.lost for part in retrieved) else [part.text[:_RECOGNISABLE] for part in retrieved]
     return any(not any(head in hole.text for head in heads) for hole in holes)
-
-
-def _shows_tools(given: list[Part]) -> bool:
-    return any(part.role in (Role.CALL, Role.RESULT) for part in given)

@@ -16,13 +16,15 @@ _FORM = re.compile(
 )
 _ORDER = re.compile(
     r"(?:always|never|do|don't|please|be|use|answer|respond|reply|keep|avoid|only|if|when|ask|say|tell|write|give|"
-    r"provide|make|cite|include|follow|remember|stay|refuse|explain|think|help|here|below|important|note|rules?|"
-    r"style|language|format|persona|role|goal|task|respond[ea]|contesta|usa|sé|no|nunca|siempre|si|répond\w+|sois|"
+    r"provide|make|cite|include|follow|remember|stay|refuse|explain|think|help|here|below|rules?|offer|list|limit|"
+    r"suggest|translate|summari[sz]e|greet|decline|escalate|maintain|ensure|preserve|output|speak|try|start|end|"
+    r"style|tone|language|format|persona|role|goal|task|respond[ea]|contesta|usa|sé|no|nunca|siempre|si|répond\w+|sois|"
     r"soyez|utilise\w*|ne|antworte\w*|sei|verwende\w*|nutze\w*|wenn|rispondi|seja|não|отвечай\w*|не|будь\w*)\b|请|不要",
     re.IGNORECASE,
 )
 _ABOUT_THE_CHAT = re.compile(
-    r"\b(?:you|your|assistant|users?|answers?|responses?|replies|questions?|context|conversation|should|respuestas?|"
+    r"\b(?:you|your|assistant|users?|answers?|responses?|replies|questions?|context|conversation|important|"
+    r"accura\w+|helpful|concise|polite|honest|respuestas?|"
     r"usuario|réponses?|utilisateur|antworten|nutzer)\b|ください|こと。?$|回答|答え|세요",
     re.IGNORECASE,
 )
@@ -37,6 +39,11 @@ _ANNOUNCES = re.compile(
     r"seguent[ei]|seguintes?|abaixo)\b|次の|以下|下面|다음",
     re.IGNORECASE,
 )
+_OF_RULES = re.compile(
+    r"rule|instruction|guideline|step|format|constraint|style|translat|regla|règle|regeln", re.IGNORECASE
+)
+_NUMBER = re.compile(r"(?<![\w-])\d|\d(?=[^\x00-\x7f])")
+_AMOUNT = re.compile(r"(?:at most|at least|more than|up to|exactly|maximum of|top) \d")
 _EXPECTS = re.compile(
     r"\b(?:from|using|use|on|only)\b[^.\n]{0,30}\b(?:context|documents?|passages?|sources|excerpts?|search results)\b",
     re.IGNORECASE,
@@ -49,7 +56,8 @@ def states_facts(text: str) -> bool:
         sentence = _BULLET.sub("", line).strip()
         if _is_fact(sentence, announced, opening=number == 0):
             return True
-        announced = announced or _ANNOUNCES.search(sentence) is not None or _EXPECTS.search(sentence) is not None
+        if _ANNOUNCES.search(sentence) or _EXPECTS.search(sentence) or sentence.endswith(":"):
+            announced = not _OF_RULES.search(sentence)
     return False
 
 
@@ -63,8 +71,10 @@ def _is_fact(sentence: str, announced: bool, opening: bool) -> bool:
         return False
     if len(sentence) < 300 and _FORM.search(sentence) and (_ORDER.match(sentence) or len(sentence) < 60):
         return False
-    if re.search(r"(?<![\w-])\d|\d(?=[^\x00-\x7f])", sentence) or sentence.startswith(('{"', '[{"')):
+    if sentence.startswith(('{"', '[{"')):
         return True
+    if _NUMBER.search(sentence):
+        return not (_ORDER.match(sentence) and _AMOUNT.search(sentence) and " that " not in sentence)
     if _ORDER.match(sentence) or _ABOUT_THE_CHAT.search(sentence):
         return False
     if sentence.isascii() and sentence.count(" ") < 2:

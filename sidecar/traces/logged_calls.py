@@ -9,6 +9,7 @@ from sidecar.traces.replies import settle_reply
 from sidecar.traces.steps import Kind, Role, Step
 from sidecar.traces.values import Fields, decoded, fields, first, string
 
+_REQUEST_KEYS = {"messages", "input", "contents", "prompt", "body"}
 _RESPONSE_KEYS = {"choices", "candidates", "output", "role", "body"}
 
 
@@ -20,7 +21,9 @@ def is_logged_call(given: Fields) -> bool:
     """As against a plain exchange, whose question and answer are text."""
     if isinstance(given.get("question"), list) or not _RESPONSE_KEYS.isdisjoint(fields(given.get("answer"))):
         return True
-    return "question" not in given and ("messages" in given or "request" in given)
+    request = given.get("request")
+    has_prompt = isinstance(request, str) or not _REQUEST_KEYS.isdisjoint(fields(request))
+    return "question" not in given and (has_prompt or isinstance(given.get("messages"), list | str))
 
 
 def is_model_call(row: Fields) -> bool:
@@ -35,7 +38,8 @@ def read_logged_call(row: Fields, given: Fields) -> Step:
         read_request(call, _body(given["request"]))
     else:
         messages = first(given, "messages", "question")
-        read_request(call, {**row, **fields(row.get("model_parameters")), "messages": messages})
+        settings = {"instructions": given.get("instructions"), "tools": row.get("tools")}
+        read_request(call, {**settings, **fields(row.get("model_parameters")), "messages": messages})
     if "answer" in given:
         read_response(call, _body(given["answer"]))
     elif "choices" in row:

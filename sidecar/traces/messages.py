@@ -26,6 +26,10 @@ _KEYED = {
 }
 _ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
 _HOSTED_IDS = ("fs_", "ws_", "ci_", "mcp_", "srvtoolu_")
+_BLOCKS = re.compile(
+    r'\[\{\s*"(?:(?:text|toolUse|toolResult|image_url|tool_use_id|citations)":|id": ?"toolu_|'
+    r'type": ?"(?:(?:input_|output_)?(?:text|image)|image_url|tool_use|tool_result|thinking|document)")'
+)
 _PICTURE_OR_SOUND = re.compile(r"(?:data:)?(?:image|audio|video)")
 
 
@@ -33,6 +37,9 @@ def read_prompt(value: Any, role: Role = Role.USER) -> list[Part]:
     """`role` is that of text that names none."""
     messages, cut = salvaged(value)
     parts = [part for message in _flat(messages) for part in read_message(message, role)]
+    if role is Role.SYSTEM:
+        for part in parts:  # Gemini's system instruction has the role `user`.
+            part.role = role if part.role is Role.USER else part.role
     if cut:
         # A cut between two messages leaves a whole one last, but nothing shows that.
         for part in parts[-1:]:
@@ -71,7 +78,7 @@ def read_message(message: Any, role: Role) -> list[Part]:
         case [str(name), content] if name in _ROLES:
             message = {"role": name, "content": content}
         case {"message": dict(inner)}:
-            return read_message({"tool_calls": message.get("tool_calls")} | inner, role)
+            return read_message(inner, role)
         case {"kwargs": dict(inner), "id": [*_, str(name)]}:
             message = {"type": name.lower().partition("message")[0]} | inner
         case {"data": {"content": _} as inner, "type": name}:
@@ -95,11 +102,10 @@ def _message_parts(message: Fields, role: Role) -> list[Part]:
         failed = message.get("status") == "error"
         content = None if content == [] and "parts" in message else content
         return [result_part(content, string(message, "name"), string(message, *_ID_KEYS), failed)]
-    if isinstance(content, str) and content.startswith('[{"') and '"type"' in content[:200]:
+    if isinstance(content, str) and _BLOCKS.match(content):
         blocks = decoded(content)  # Flat formats write a list of parts as JSON.
-        content = (
-            blocks if any(fields(block).get("type") in ("text", "image_url") for block in items(blocks)) else content
-        )
+        if isinstance(blocks, list) and all("type" in fields(each) or len(fields(each)) == 1 for each in blocks):
+            content = blocks
     parts = [part for block in items(content) for part in _parts(block, role)]
     if role is not Role.ASSISTANT:
         return parts if content not in (None, []) else [Part(role, lost=True)]
@@ -141,7 +147,8 @@ def _parts(block: Any, role: Role) -> Iterator[Part]:
 def _call(call: Fields) -> Iterator[Part]:
     function = fields(call.get("function")) or call
     name, call_id = string(function, "name", "toolName"), string(call, *_ID_KEYS)
-    yield call_part(name, first(function, "arguments", "args", "input"), call_id)
+    if name or call_id:
+        yield call_part(name, first(function, "arguments", "args", "input"), call_id)
     if call_id.startswith(_HOSTED_IDS) or name.endswith(("search_call", "interpreter_call")):
         yield result_part(None, name, call_id)  # The provider ran it. A result that follows replaces this one.
 

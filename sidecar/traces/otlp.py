@@ -50,8 +50,8 @@ class _Json(Struct, rename="camel", gc=False):
 
 
 class _Status(_Json):
-    code: int | str = 0
-    message: str = ""
+    code: int | str | None = 0
+    message: str | None = ""
 
 
 _NO_ATTRIBUTES = Raw(b"[]")
@@ -71,11 +71,11 @@ class _Span(_Resource):
     span_id: str = ""
     parent_span_id: str | None = None
     name: str = ""
-    kind: int | str = 0
-    flags: int = 0
-    start_time_unix_nano: int = 0
-    end_time_unix_nano: int = 0
-    dropped_attributes_count: int = 0
+    kind: int | str | None = 0
+    flags: int | None = 0
+    start_time_unix_nano: int | None = 0
+    end_time_unix_nano: int | None = 0
+    dropped_attributes_count: int | None = 0
     status: _Status | None = None
     events: list[_Event] | None = None
 
@@ -83,9 +83,9 @@ class _Span(_Resource):
 class _LogRecord(_Resource):
     trace_id: str | None = None
     span_id: str | None = None
-    event_name: str = ""
-    time_unix_nano: int = 0
-    observed_time_unix_nano: int = 0
+    event_name: str | None = ""
+    time_unix_nano: int | None = 0
+    observed_time_unix_nano: int | None = 0
     body: Any = None
 
 
@@ -147,9 +147,10 @@ def _parse(data: bytes, format: Format) -> Any:
     if not _JSON.match(data) or _is_protobuf_of_brace_length(data):
         return (LogsData if format is Format.OTLP_LOGS else TracesData).FromString(data)
     data = data.removeprefix(codecs.BOM_UTF8)
-    if b"\\ud" in data or b"\\uD" in data:
-        data = without_half_characters(data)
-    batch = _decode_batch(data)
+    try:
+        batch = _decode_batch(data)
+    except msgspec.DecodeError:
+        batch = _decode_batch(without_half_characters(data))
     if not (batch.resource_spans or batch.resource_logs or re.match(rb'\s*\{\s*(?:\}|"resource[SLM])', data)):
         raise Unreadable(Skip.WRONG_FORMAT, "JSON with no resourceSpans or resourceLogs, where OTLP was expected")
     return batch
@@ -166,7 +167,7 @@ def _resource(group: Any) -> Fields:
 def _spans(spans: Iterable[Any], resource: Fields) -> Iterator[Span]:
     for span in spans:
         trace, span_id, parent = hex_id(span.trace_id), hex_id(span.span_id), hex_id(span.parent_span_id)
-        remote = span.flags & _IS_REMOTE if span.flags & _KNOWS_REMOTE else span.kind in _ENTRY_KINDS
+        remote = span.flags & _IS_REMOTE if (span.flags or 0) & _KNOWS_REMOTE else span.kind in _ENTRY_KINDS
         status = span.status
         yield Span(
             trace=trace,
@@ -178,8 +179,8 @@ def _spans(spans: Iterable[Any], resource: Fields) -> Iterator[Span]:
             end=_nanoseconds(span.end_time_unix_nano or span.start_time_unix_nano),
             parent=parent,
             root=bool(remote or not parent),
-            error=status.message if status and status.code in _STATUS_ERROR else None,
-            dropped=span.dropped_attributes_count,
+            error=status.message or "" if status and status.code in _STATUS_ERROR else None,
+            dropped=span.dropped_attributes_count or 0,
         )
         for event in span.events or ():
             if event.name.startswith("gen_ai.") and not event.name.endswith(".chunk"):
@@ -214,8 +215,8 @@ def _event(
     )
 
 
-def _nanoseconds(time: int) -> int:
-    return time if 0 < time < 2**63 else 0
+def _nanoseconds(time: int | None) -> int:
+    return time if time and 0 < time < 2**63 else 0
 
 
 def _attributes(pairs: Any) -> dict[str, Any]:

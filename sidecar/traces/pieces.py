@@ -7,8 +7,9 @@ from zlib import crc32
 import msgspec
 
 from sidecar.records import Piece, Record
+from sidecar.traces.answers import HELPER_NAME
 from sidecar.traces.dialects import read_step
-from sidecar.traces.labels import SPAN_NAME, Found, Labeller, label
+from sidecar.traces.labels import SPAN_NAME, Found, Labeller
 from sidecar.traces.otlp import Span
 from sidecar.traces.replies import settle_reply
 from sidecar.traces.samples import make_key
@@ -66,7 +67,8 @@ class PieceMaker:
             self._events[span.id, span.end] += 1
         if not step.addition:
             step.parent, step.root = span.parent, step.root or span.root
-            step.name = label(f"{string(span.attributes, *_NAMES)} {span.name[:60]}") or "" if not span.root else ""
+            name = f"{string(span.attributes, *_NAMES)} {span.name}"
+            step.named_like_helper = not step.root and HELPER_NAME.search(name) is not None
         if step.root or step.kind in (Kind.CALL, Kind.MESSAGE):
             step.resource = self._resource_labels(span.resource)
         if step.kind in (Kind.CALL, Kind.MESSAGE):

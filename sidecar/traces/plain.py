@@ -12,7 +12,8 @@ from sidecar.sampling import is_sampled
 from sidecar.traces.answers import is_helper, text_of
 from sidecar.traces.columns import ANSWER_NAMES, find_columns, holds_exchange
 from sidecar.traces.contents import call_part, document, result_part
-from sidecar.traces.evidence import Extract, extract, tool_text
+from sidecar.traces.dialects.common import bare_question
+from sidecar.traces.evidence import Extract, extract
 from sidecar.traces.labels import Labeller, label
 from sidecar.traces.logged_calls import is_litellm_payload, is_logged_call, is_model_call, read_logged_call
 from sidecar.traces.messages import read_prompt
@@ -20,6 +21,7 @@ from sidecar.traces.samples import make_key, make_sample, why_no_answer
 from sidecar.traces.skips import Skip, Unreadable
 from sidecar.traces.steps import Kind, Mask, Part, Role, Step
 from sidecar.traces.times import epoch_seconds
+from sidecar.traces.tools import tool_text
 from sidecar.traces.values import Fields, fields, first, items, string
 from tcva.exchange import Exchange, Turn
 
@@ -95,18 +97,21 @@ def _key(record: Record, position: int, tenant: str, row_id: str | None, span: t
 
 
 def _extract(given: Fields, mask: Callable[[str], str]) -> Extract | Skip:
-    answer = _text(given, "answer")
-    if not answer.strip():
+    answer, question = given.get("answer", ""), given.get("question", "")
+    if isinstance(answer, bool | list | dict):
+        raise Unreadable(Skip.MALFORMED, f"its answer is {_type_name(answer)}, and must be text")
+    if not str(answer).strip():
         return Skip.NO_ANSWER
     context = given.get("context")
+    context = context if isinstance(context, str | list | dict) else None
     found = _documents(context)
     documents = [(mask(part.text), part.name and mask(part.name)) for part in found if part.text.strip()]
     tools = [(mask(text), name) for text, name in map(_tool_use, items(given.get("tools_called")))]
     evidence = documents + tools
     lost = _is_true(given.get("evidence_lost")) or any(part.lost for part in found)
     exchange = Exchange(
-        answer=mask(answer),
-        question=mask(_text(given, "question")),
+        answer=mask(str(answer)),
+        question=mask(bare_question(question) if isinstance(question, dict) else str(question)),
         evidence=tuple([text for text, _ in evidence]) if context is not None or tools else None,
         evidence_lost=lost,
         history=_history(given["history"], mask) if "history" in given else (),
@@ -122,13 +127,6 @@ def _documents(context: Any) -> list[Part]:
         for each in items(context)
         if each is not None
     ]
-
-
-def _text(given: Fields, field: str) -> str:
-    value = given.get(field, "")
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        raise Unreadable(Skip.MALFORMED, f"its {field} is {_type_name(value)}, and must be text")
-    return str(value)
 
 
 def _tool_use(value: Any) -> tuple[str, str]:

@@ -5,7 +5,6 @@ import json
 import re
 import traceback
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -25,8 +24,7 @@ from sidecar.traces.times import epoch_seconds
 from sidecar.traces.values import load_json
 
 MAX_RECORD_BYTES = 32 * 2**20
-MAX_BAD_LINES = 1000
-"""After this many in a row, the rest of a record is taken not to be JSON Lines."""
+_MOST_BAD_ROWS = 1000
 
 OTLP_JSON = re.compile(rb'\s*\{\s*"resource(?:Spans|Logs|Metrics)"')
 
@@ -37,6 +35,7 @@ class TraceReader:
     def __init__(self, policies: Policies, mask: Mask | None = None, sample: bool = True) -> None:
         self._policies, self._mask = policies, mask
         self._rate = policies.highest_sample_rate if sample else 1.0
+        self._length_limit = policies.config.traces.value_length_limit
         self._labeller = Labeller(policies.config)
         self._rows = RowReader(policies, self._labeller, mask, sample)
 
@@ -57,9 +56,9 @@ class TraceReader:
         return reading
 
     def read_row(self, row: Any, record: Record, reading: Reading, position: int = 0, place: str = "") -> None:
-        """Adds one decoded exchange to `reading`. `place` opens the detail if it is rejected."""
+        """Adds one exchange, decoded or as bytes, to `reading`. `place` opens the detail if it is rejected."""
         try:
-            sample = self._rows.read(row, record, position)
+            sample = self._rows.read(load_json(row) if isinstance(row, bytes) else row, record, position)
         except Exception as error:
             reading.rejects.append(_reject(error, record, place))
             return
@@ -90,15 +89,9 @@ class TraceReader:
             )
 
     def _read_otlp(self, record: Record, reading: Reading) -> None:
-        @cache
-        def keep(trace_id: bytes | str) -> bool:
-            kept = not (trace := hex_id(trace_id)) or is_sampled(trace, self._rate)
-            reading.unsampled += not kept
-            return kept
-
-        maker = PieceMaker(record, self._labeller, self._mask, self._policies.config.traces.value_length_limit)
-        nameless = 0
-        for span in read_otlp(record.value, record.format, keep):
+        sampled, maker, nameless = _Sampled(self._rate, reading), None, 0
+        for span in read_otlp(record.value, record.format, sampled.__getitem__):
+            maker = maker or PieceMaker(record, self._labeller, self._mask, self._length_limit)
             try:
                 piece = maker.make(span)
             except Exception as error:
@@ -114,33 +107,36 @@ class TraceReader:
     def _read_json(self, record: Record, reading: Reading) -> None:
         data = record.value.removeprefix(codecs.BOM_UTF8)
         try:
-            value = load_json(data)
+            rows, unit = load_json(data), "item"
         except (ValueError, RecursionError):
             if not is_json_lines(data):
                 raise
-            self._read_lines(data, record, reading)
+            rows, unit = data.splitlines(), "line"
+        if not isinstance(rows, list):
+            self.read_row(rows, record, reading)
             return
-        if not isinstance(value, list):
-            self.read_row(value, record, reading)
-            return
-        for position, row in enumerate(value):
-            self.read_row(row, record, reading, position, f"item {position + 1}: ")
-
-    def _read_lines(self, data: bytes, record: Record, reading: Reading) -> None:
         bad = 0
-        for position, line in enumerate(data.splitlines()):
-            if not line.strip():
+        for position, row in enumerate(rows):
+            if unit == "line" and not row.strip():
                 continue
-            place = f"line {position + 1}: "
-            try:
-                row = load_json(line)
-            except (ValueError, RecursionError) as error:
-                reading.rejects.append(_reject(error, record, place))
-                if (bad := bad + 1) == MAX_BAD_LINES:
-                    raise Unreadable(Skip.MALFORMED, f"{place}the rest was not read, after {bad} bad lines") from None
-            else:
-                self.read_row(row, record, reading, position, place)
-                bad = 0
+            rejected = len(reading.rejects)
+            self.read_row(row, record, reading, position, f"{unit} {position + 1}: ")
+            bad = bad + 1 if len(reading.rejects) > rejected else 0
+            if bad == _MOST_BAD_ROWS:
+                raise Unreadable(Skip.MALFORMED, f"after {bad} bad {unit}s in a row, the rest was not read")
+
+
+class _Sampled(dict[bytes | str, bool]):
+    """Whether each trace of a record is kept. It counts those that are not."""
+
+    def __init__(self, rate: float, reading: Reading) -> None:
+        self._rate, self._reading = rate, reading
+
+    def __missing__(self, trace_id: bytes | str) -> bool:
+        trace = hex_id(trace_id)
+        self[trace_id] = kept = not trace or is_sampled(trace, self._rate)
+        self._reading.unsampled += not kept
+        return kept
 
 
 def is_json_lines(data: bytes) -> bool:

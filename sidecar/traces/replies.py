@@ -15,6 +15,7 @@ _ANSWER_TOOLS = ("final_result", "final_answer")
 def settle_reply(call: Step) -> None:
     """Leaves at most one assistant part in the reply, and of a tool request's prompt only what is new in it."""
     parts = [_as_answer(part) for part in call.reply]
+    call.stopped_for_tool &= parts == call.reply
     last_result = max((at for at, part in enumerate(parts) if part.role in (Role.RESULT, Role.DOCUMENT)), default=0)
     said = [part for part in parts[last_result:] if part.role is Role.ASSISTANT]
     said = said or [part for part in parts if part.role is Role.ASSISTANT]

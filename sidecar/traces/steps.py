@@ -80,7 +80,8 @@ class Step(Struct, omit_defaults=True):
     """No span of its own process is above it."""
     addition: bool = False
     """It is not the span itself, but a log record or a child that tells more about it."""
-    name: str = ""
+    named_like_helper: bool = False
+    """Its name is that of a router, a guardrail or the like."""
     start: int = 0
     end: int = 0
     """Both in nanoseconds."""

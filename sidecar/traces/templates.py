@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from sidecar.traces.facts import states_facts
+
 _QUESTION = (
     r"(?:(?:the |my )?(?:user|customer|current|original|follow[- ]?up)(?:'s)?[ _])?(?:question|query)|user[ _](?:input|"
     r"message|request)|pregunta|consulta|pergunta|frage|domanda|vraag|вопрос|質問|问题|問題|질문"
@@ -30,7 +32,12 @@ _HEADING = re.compile(
     rf"^(?:(?P<question>{_heading(_QUESTION)})|(?P<context>{_heading(_CONTEXT)})|{_heading(_ANSWER)})",
     re.IGNORECASE | re.MULTILINE,
 )
-_INLINE_QUESTION = re.compile(r"(?<=[ .])(?:Question|QUESTION|Query): |^Q: ", re.MULTILINE)
+_INLINE_QUESTION = re.compile(r"(?<=[ .])(?:Question|QUESTION|Query): ")
+_SHORT_QUESTION = re.compile(r"(?<=\n)Q: ")
+_ANSWERED = re.compile(r"\n(?:A|Answer): *\S[^\n]*\n\s*\S")
+_INSTRUCTS = re.compile(
+    r"(?:please )?(?:answer|respond|reply|use|cite|remember|instructions?|if the|only)\b", re.IGNORECASE
+)
 _QUESTION_TAG = re.compile(rf"<({_QUESTION})>", re.IGNORECASE)
 _CONTEXT_TAG = re.compile(rf"<({_CONTEXT})(?: [^<>]{{0,300}})?>", re.IGNORECASE)
 _NOTHING = re.compile(
@@ -45,11 +52,14 @@ _POINTS_AT_TEXT = re.compile(
     re.IGNORECASE,
 )
 _PASTED_LENGTH = 200
+_LONGEST_INSTRUCTIONS = 1000
 
 
 class Split(Struct):
     question: str
     material: list[str] = []
+    frame: list[str] = []
+    """Text that may be material, or only the template's instructions."""
     empty_context: bool = False
     """The template has a place for documents, with none in it."""
 
@@ -57,15 +67,27 @@ class Split(Struct):
 def split_message(texts: Sequence[str], known: Sequence[str] = (), expects_material: bool = False) -> Split:
     """`texts` are the parts of one message. `known` are questions that the rest of the trace shows."""
     text = "\n\n".join(texts)
-    split = _by_tags(text) or _by_headings(text) or _by_known(text, known) or _by_parts(texts)
-    split = split or _by_paragraphs(text, expects_material) or Split(text)
+    split = _by_tags(text) or _by_headings(text) or (expects_material and _by_known(text, known)) or _by_parts(texts)
+    split = split or _by_paragraphs(text, expects_material)
+    if not split:
+        return Split(text.strip())
     # Templates go on after the question, with instructions that the user never wrote.
-    question = next((each for each in known if _stands_alone(each, split.question)), split.question)
-    if split.material and question != split.question:
-        split.material.append(split.question.replace(question, ""))
-        split.question = question
-    material = [each.strip() for each in split.material if each.strip(_FRAME)]
-    return Split(split.question.strip(), material, has_empty_context(text))
+    head, *rest = _PARAGRAPH.split(split.question.strip(), maxsplit=1)
+    trimmed = head if rest and _asks(head) and _INSTRUCTS.match(rest[0]) else split.question
+    question = next((each for each in known if _stands_alone(each, split.question)), trimmed)
+    frame = [*split.frame, split.question.replace(question, "")]
+    kept = split.material + [each for each in frame if holds_material(each) or states_facts(each)]
+    material = [
+        each.strip() for each in kept if not _NOTHING.fullmatch(each.strip(_FRAME)) and not has_empty_context(each)
+    ]
+    return Split(question.strip(), material, empty_context=has_empty_context(text))
+
+
+def holds_material(text: str) -> bool:
+    """Whether it is marked as documents, or is too long to be instructions."""
+    if len(text) > _LONGEST_INSTRUCTIONS or _tagged(_CONTEXT_TAG, text):
+        return True
+    return any(heading["context"] for heading in _HEADING.finditer(text))
 
 
 def has_empty_context(text: str) -> bool:
@@ -96,14 +118,14 @@ def _by_tags(text: str) -> Split | None:
     if "</" not in text:
         return None
     if tagged := _tagged(_QUESTION_TAG, text):
-        return Split(tagged[1], [tagged[0], tagged[2]])
+        return Split(tagged[1], frame=[tagged[0], tagged[2]])
     if tagged := _tagged(_CONTEXT_TAG, text):
         before, inside, after = tagged
         outside = _by_headings(f"{before}\n{after}")
         if outside:
-            return Split(outside.question, [inside, *outside.material])
+            return Split(outside.question, [inside, *outside.material], outside.frame)
         asks_first = _asks(before) and not _asks(after)
-        return Split(before, [inside, after]) if asks_first or not after.strip() else Split(after, [before, inside])
+        return Split(before, [inside], [after]) if asks_first or not after.strip() else Split(after, [inside], [before])
     return None
 
 
@@ -113,13 +135,19 @@ def _by_headings(text: str) -> Split | None:
     context = next((each for each in headings if each["context"]), None)
     if not questions and context:
         questions = list(_INLINE_QUESTION.finditer(text, context.end()))
+    questions = questions or list(_SHORT_QUESTION.finditer(text))
+    if (
+        questions
+        and _ANSWERED.search(text, questions[-1].end())
+        and not (context and questions[0].start() < context.start())
+    ):
+        questions = []  # The last one has its answer, so they are all part of the documents.
     if questions:
         # Documents have questions of their own, so it is the one before them, or else the last.
         ahead = [each for each in questions if context and each.start() < context.start()]
         label = (ahead or questions)[-1]
         end = next((each.start() for each in headings if each.start() >= label.end()), len(text))
-        rest = text[end:] if len(text) - end > 30 or ahead else ""
-        return Split(text[label.end() : end], [text[: label.start()], rest])
+        return Split(text[label.end() : end].rstrip().removesuffix("\nA:"), frame=[text[: label.start()], text[end:]])
     if not context:
         return None
     before, after = text[: context.start()], text[context.start() :]
@@ -135,7 +163,7 @@ def _by_known(text: str, known: Sequence[str]) -> Split | None:
     for question in known:
         if _stands_alone(question, text):
             before, _, after = text.rpartition(question)
-            return Split(question, [before, after])
+            return Split(question, frame=[before, after])
     return None
 
 
@@ -150,7 +178,7 @@ def _by_parts(texts: Sequence[str]) -> Split | None:
     if len(texts) < 2:
         return None
     at = max(range(len(texts)), key=lambda at: (_asks(texts[at]), len(texts[at]) < _PASTED_LENGTH, at))
-    return Split(texts[at], [*texts[:at], *texts[at + 1 :]])
+    return Split(texts[at], frame=[*texts[:at], *texts[at + 1 :]])
 
 
 def _by_paragraphs(text: str, expects_material: bool) -> Split | None:

@@ -28,9 +28,13 @@ def _is_limit(length: int, values: set[str]) -> bool:
     if length >= 1000 and (binary or length % 1000 == 0 or length % 1024 == 0 or (length + 1).bit_count() == 1):
         return True
     unfinished = [value for value in values if not value.rstrip().endswith(_ENDINGS)]
-    if len(unfinished) > 1 or any(value.startswith(('{"', '[{"')) for value in unfinished):
+    if len(unfinished) > 1 or any(map(_is_unclosed, values)):
         return True
     return bool(unfinished) and (binary or length % (50 if length <= 300 else 100) == 0)
+
+
+def _is_unclosed(value: str) -> bool:
+    return value.startswith(('{"', '[{"')) and not value.rstrip().endswith("}" if value[0] == "{" else "]")
 
 
 def is_hidden(text: str) -> bool:

@@ -37,7 +37,7 @@ def test_a_capture_gives_what_it_should(case, form):
         evidence = "\n".join(exchange.evidence or ())
         assert (exchange.question, exchange.answer) == (expected["question"], expected["answer"])
         assert [text for text in expected["evidence_contains"] if evidence.count(text) != 1] == []
-        assert exchange.question not in evidence
+        assert exchange.question not in evidence and "unnamed" not in evidence
         assert exchange.evidence_lost == ("evidence_lost" in expected)
         if "history" in expected:
             assert [{"role": turn.role, "text": turn.text} for turn in exchange.history] == expected["history"]

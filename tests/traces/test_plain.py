@@ -83,6 +83,25 @@ def test_a_bad_record_is_one_reject(value, reason):
     assert [reject.reason for reject in reader().read([plain(value)]).rejects] == [reason]
 
 
+@pytest.mark.parametrize(
+    "extra",
+    [{"request": {"ip": "::1"}}, {"input": {"a": 1}}, {"documents": 3}, {"messages": 4}, {"date": "2001-01-01"}],
+)
+def test_a_key_that_only_shares_a_name_is_ignored(extra):
+    sample = row_sample({"answer": ANSWER} | extra)
+    assert (sample.exchange, sample.time) == (Exchange(answer=ANSWER), NOW)
+
+
+def test_a_conversation_label_does_not_mean_that_evidence_is_lost():
+    messages = [{"role": "system", "content": FACT}, {"role": "user", "content": QUESTION}]
+    sample = row_sample({"messages": messages, "answer": ANSWER, "conversation": "c7"})
+    assert (sample.exchange.evidence, sample.exchange.evidence_lost, sample.conversation) == ((FACT,), False, "c7")
+
+
+def test_a_record_of_nothing_but_junk_is_given_up():
+    assert len(reader().read([plain([1] * 100_000)]).rejects) == 1001
+
+
 def test_half_an_emoji_and_nan_are_taken():
     sample = row_sample(rb'{"answer": "Yes \ud83d\ude00 \ud83d", "tenant": "a\udc00", "question": NaN}')
     assert (sample.exchange.answer, sample.tenant) == ("Yes \U0001f600 \ufffd", "a\ufffd")

@@ -21,5 +21,8 @@ def read(span: Span) -> Step | None:
         return Step(Kind.MESSAGE, prompt=parts) if parts else None
     if body.get("index") not in (None, 0, "0"):
         return None
-    reply = read_reply([{**body, "message": decoded(body["message"])} if "message" in body else body])
+    message = decoded(body.get("message", body))
+    if not isinstance(message, dict):  # Span events hold only the content.
+        message = {"content": message if isinstance(message, list) else body["message"]}
+    reply = read_reply([{"tool_calls": body.get("tool_calls")} | message])
     return Step(Kind.MESSAGE, reply=[Part(Role.ASSISTANT, lost=True)] if cut else reply)

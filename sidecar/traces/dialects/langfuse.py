@@ -1,6 +1,8 @@
 """The Langfuse SDK."""
 
-from sidecar.traces.bodies import read_request, read_response
+from typing import Any
+
+from sidecar.traces.bodies import offer_tools, read_request, read_response
 from sidecar.traces.dialects import genai
 from sidecar.traces.dialects.common import retrieval, tool, wrapper
 from sidecar.traces.otlp import Span
@@ -25,7 +27,7 @@ def read(span: Span) -> Step | None:
                 step.question = wrapper(given, None).question
                 given = arguments["kwargs"] if "messages" in fields(arguments["kwargs"]) else None
             if given is not None:
-                read_request(step, given)
+                read_request(step, _without_definitions(step, given))
             read_response(step, returned)
             step.stopped_for_tool |= "tool" in string(attributes, "langfuse.observation.metadata.finish_reason")
         case "retriever":
@@ -39,3 +41,18 @@ def read(span: Span) -> Step | None:
     # The SDK exports only its own spans by default, and marks the topmost.
     step.root = attributes.get("langfuse.internal.is_app_root") is True
     return step
+
+
+def _without_definitions(call: Step, given: Any) -> Any:
+    """The LangChain handler lists each tool on offer as a message."""
+    messages = decoded(given)
+    if not isinstance(messages, list):
+        return given
+    offer_tools(call, list(filter(_is_definition, messages)))
+    return [message for message in messages if not _is_definition(message)]
+
+
+def _is_definition(message: Any) -> bool:
+    return (
+        fields(message).keys() == {"role", "content"} and message["role"] == "tool" and bool(fields(message["content"]))
+    )

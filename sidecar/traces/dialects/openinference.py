@@ -4,11 +4,11 @@ from typing import Any
 
 from sidecar.traces.bodies import offer_tools, read_request, read_response, wholeness
 from sidecar.traces.dialects import genai
-from sidecar.traces.dialects.common import flat_prompt, retrieval, tool, wrapper
+from sidecar.traces.dialects.common import bare_question, flat_prompt, retrieval, tool, wrapper
 from sidecar.traces.messages import read_prompt, read_reply
 from sidecar.traces.otlp import Span
 from sidecar.traces.steps import Kind, Part, Role, Step
-from sidecar.traces.values import Fields, decoded, fields, first, indexed, string
+from sidecar.traces.values import Fields, first, indexed, string
 
 _SIGNS_OF_A_CALL = ("llm.output_messages.0.message.role", "llm.input_messages.0.message.role")
 
@@ -50,8 +50,14 @@ def _call(span: Span) -> Step:
     # The raw bodies hold what the flat messages lack: ids, search results, and whatever the attribute limit dropped.
     read_request(raw, attributes.get("input.value"))
     read_response(raw, attributes.get("output.value"))
-    step.prompt = max(step.prompt, prompt, raw.prompt if _is_request(raw.prompt, prompt) else [], key=wholeness)
-    step.reply = max(step.reply, reply, raw.reply if raw.response_id or not reply else [], key=wholeness)
+    if _is_request(raw.prompt, prompt):
+        has_system = any(part.role is Role.SYSTEM for part in raw.prompt)
+        prompt = [part for part in prompt if part.role is Role.SYSTEM and not has_system] + raw.prompt
+    if raw.reply and (
+        not reply or (raw.response_id and not any(p.lost for p in raw.reply if p.role is Role.ASSISTANT))
+    ):
+        reply = raw.reply
+    step.prompt, step.reply = max(step.prompt, prompt, key=wholeness), max(step.reply, reply, key=wholeness)
     if span.dropped and not step.reply:
         step.reply = [Part(Role.ASSISTANT, lost=True)]
     step.model = string(attributes, "llm.model_name") or raw.model or step.model
@@ -59,15 +65,16 @@ def _call(span: Span) -> Step:
     step.resumes, step.tools_offered, step.hosted_search = raw.resumes, raw.tools_offered, raw.hosted_search
     step.stopped_for_tool = "tool" in string(attributes, "llm.finish_reason")
     offer_tools(step, [flat.get("tool.json_schema") for flat in indexed(attributes, "llm.tools.").values()])
-    variables = fields(decoded(attributes.get("llm.prompt_template.variables")))
-    step.question = step.question or wrapper(variables, None).question
+    step.question = step.question or bare_question(attributes.get("llm.prompt_template.variables"))
     return step
 
 
 def _is_request(raw: list[Part], flat: list[Part]) -> bool:
     """Some frameworks record a function's arguments instead, or messages as their `repr`."""
+    if not raw or raw[-1].role is Role.GAP or not any(part.text for part in raw):
+        return not flat
     texts = {part.text for part in raw}
-    return all(part.text in texts for part in flat if part.role is Role.USER and not part.lost)
+    return all(part.text in texts for part in flat if part.role is Role.USER and not part.lost and not part.continues)
 
 
 def _completion_prompt(attributes: Fields) -> Any:
