@@ -36,6 +36,7 @@ class Seat:
         self._metrics = metrics
         self.failures = 0
         self._rest_until = 0.0
+        self._starting = asyncio.Lock()
 
     @property
     def down(self) -> bool:
@@ -47,11 +48,13 @@ class Seat:
 
     async def start(self) -> None:
         """Raises Postponed unless the judge has loaded and has room."""
-        self._check_room()
-        try:
-            await self.judge.start()
-        except JudgeUnavailable as error:
-            raise self._unavailable(error) from None
+        # One at a time: each caller would hold a thread while the judge loads, and leave none for /metrics.
+        async with self._starting:
+            self._check_room()
+            try:
+                await self.judge.start()
+            except JudgeUnavailable as error:
+                raise self._unavailable(error) from None
 
     async def ask(self, exchange: Exchange, criteria: Sequence[Criterion]) -> Judgement:
         """Raises Postponed or JudgeFailed."""
