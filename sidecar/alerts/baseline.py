@@ -62,7 +62,7 @@ def learn(totals: Floats, hours: Sums, minutes: Sums) -> Baseline:
 def forget_worse_past(hours: Sums) -> None:
     """Empties the hours before a lasting improvement, so that a return to the old level is an incident.
 
-    The better level must have held for four days, which outlasts a long weekend, or for a day and longer than the worse.
+    The better level must have held for four days, to outlast a long weekend, or for a day and longer than the worse.
     """
     before = hours[:2].cumsum(axis=2, dtype=np.float64)
     (answers, loss), (later_answers, later_loss) = before, before[:, :, -1:] - before

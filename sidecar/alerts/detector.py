@@ -30,16 +30,16 @@ def _step_within_hour(state: State, after: Ints, end: int) -> None:
     history = state.history
     rows = np.flatnonzero(after < end)
     answers, loss = np.asarray(history.minutes(rows, int(after.min()), end).any(axis=2))
-    learned = []
+    troubled, learned = _troubled_rows(state), []
     for row, has_loss in zip(rows.tolist(), loss.tolist(), strict=True):
         if row in history.lines:
             _hold_line(state, row, history.lines[row], int(after[row]), end)
-        elif (has_loss and history.learns(row)) or _firing(state, row, end):
+        elif (has_loss and history.learns(row)) or (row in troubled and _firing(state, row, end)):
             learned.append(row)
     for offset in range(0, len(learned), ROWS_AT_ONCE):
         some = np.array(learned[offset : offset + ROWS_AT_ONCE])
         _scan(state, some, after[some], end)
-    for row in rows[~answers].tolist() if state.alerts else ():
+    for row in troubled.intersection(rows[~answers].tolist()):
         if alert := _firing(state, row, end):
             _end_if_silent(state, row, alert, end)
 
@@ -86,6 +86,11 @@ def _hold_line(state: State, row: int, line: Line, after: int, end: int) -> None
             )
         if alert:
             _merge(state, alert, minute)
+
+
+def _troubled_rows(state: State) -> set[int]:
+    watches = (watch for watch, alerts in state.alerts.items() if any(alert.end is None for alert in alerts))
+    return {state.history.rows[watch] for watch in watches}
 
 
 def _firing(state: State, row: int, minute: int) -> Alert | None:

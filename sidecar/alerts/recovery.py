@@ -23,12 +23,12 @@ def follow(view: View, place: int, alert: Alert, after: int) -> None:
     shown, timeline = alert.watch.alert.shown, view.whole(place)
     ends = np.arange(max(after + 1, alert.fired), view.end + 1)
     starts = window_starts(ends)
-    at_start, earlier, so_far = (
-        timeline.before(0, each) for each in (np.array([[alert.start]]), starts, ends[:, None])
-    )
+    at_start = timeline.before(0, np.array([[alert.start]]))
+    earlier, so_far = timeline.before(0, starts), timeline.before(0, ends[:, None])
     known, known_loss, known_exposure = view.healthy.before(place, alert.start)
     # The baseline follows the cycle and the temperature for as long as it is held. After that the alert remembers it.
-    held = known >= BORROWED_ANSWERS and view.end - alert.start < (BASELINE_HOURS - 24) * 60
+    recent = view.end - alert.start < (BASELINE_HOURS - 24) * 60
+    held = recent and known >= BORROWED_ANSWERS
 
     def figures(sums: Floats) -> tuple[Floats, Floats, Floats]:
         """The answers, their mean loss and their usual one."""
@@ -43,14 +43,15 @@ def follow(view: View, place: int, alert: Alert, after: int) -> None:
     gap = _sure_gap(*before, windows.steady) * np.minimum(windows.usual / np.maximum(before[2], LOWEST_USUAL), 1)
     level = windows.usual + np.clip(gap, windows.smallest, _WIDEST_GAP)
     # Answers that helped to fire the alert can end it only if they were no worse than usual.
-    fair = (
-        (before[0] > 0) & (windows.minutes >= _calm_minutes(view, alert)) & ((starts >= alert.fired) | (mean <= usual))
-    )
+    fair = (starts >= alert.fired) | (mean <= usual)
+    fair &= (before[0] > 0) & (windows.minutes >= _calm_minutes(view, alert))
     margins = np.where(fair, windows.recovery(level, _FALSE_RECOVERY_EVERY), -np.inf)
     # Wobble can put proof out of reach for good, so a busy day at about the usual level will do as well.
     margins[fair & (windows.minutes >= 1440) & (answers * usual >= 100) & (mean - usual < windows.smallest / 2)] = 1
     incident = np.array(figures(so_far - at_start))[:, :, 0]
-    faded = (incident[1] - incident[2] < windows.smallest.min(axis=1) / 2) & (incident[0] > 0)
+    # A false alarm has no recovery to show. Its rise shrinks until it is too small, or within chance.
+    chance = _chance(*incident, max(known, BORROWED_ANSWERS), view.baseline.steady[place]) if recent else 0
+    faded = (incident[1] - incident[2] < np.maximum(windows.smallest.min(axis=1) / 2, chance)) & (incident[0] > 0)
 
     latest = incident[:, -1]
     if (over := np.flatnonzero((margins.max(axis=1) > 0) | faded)).size:
@@ -60,6 +61,12 @@ def follow(view: View, place: int, alert: Alert, after: int) -> None:
         latest = incident[:, last] if faded[last] else np.array(before)[:, last, margins[last].argmax()]
     if latest[0]:
         alert.answers, alert.present, alert.usual = int(latest[0]), shown(float(latest[1])), shown(float(latest[2]))
+
+
+def _chance(answers: Floats, mean: Floats, usual: Floats, known: float, steady: float) -> Floats:
+    """Two standard errors of the difference between an incident and a baseline of `known` answers."""
+    both = (answers * mean + known * usual) / (answers + known)
+    return np.asarray(2 * np.sqrt(np.abs(both * (1 - both)) * (1 - steady) * (1 / np.maximum(answers, 1) + 1 / known)))
 
 
 def _sure_gap(answers: Floats, mean: Floats, usual: Floats, steady: Floats) -> Floats:

@@ -42,7 +42,7 @@ class _Result(Struct, gc=False):
 
 def read_results(lines: Iterable[bytes], name: str) -> Iterator[Entry]:
     """Raises UserError, with the line, at the first that is not a result."""
-    decode, seconds = msgspec.json.Decoder(_Result).decode, lru_cache(maxsize=1024)(epoch_seconds)
+    decode, seconds = msgspec.json.Decoder(_Result, strict=False).decode, lru_cache(maxsize=1024)(epoch_seconds)
     for number, line in enumerate(lines, 1):
         try:
             result = decode(line.removeprefix(b"\xef\xbb\xbf"))

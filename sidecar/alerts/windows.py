@@ -85,9 +85,9 @@ def plain_timeline(state: State, rows: Ints, end: int) -> Timeline:
     return Timeline(hours, state.history.minutes(rows, fine * 60, end), hour, np.ones((len(rows), 24)))
 
 
-def _incidents(state: State, watch: Watch, but_daily: bool = False) -> Iterator[tuple[int, int]]:
+def _incidents(state: State, watch: Watch, since: int, but_daily: bool = False) -> Iterator[tuple[int, int]]:
     """The stretches that say nothing about what is usual."""
-    alerts = state.alerts.get(watch, ())
+    alerts = [alert for alert in state.alerts.get(watch, ()) if (alert.end or NEVER) > since]
     for alert in alerts:
         if alert.ending == "accepted":
             yield 0, alert.start
@@ -114,7 +114,7 @@ def _is_passing(alert: Alert) -> bool:
 def _healthy_minutes(state: State, rows: Ints, first: int, end: int) -> Sums:
     minutes = state.history.minutes(rows, first, end)
     for place, row in enumerate(rows.tolist()):
-        for start, stop in _incidents(state, state.history.watches[row]):
+        for start, stop in _incidents(state, state.history.watches[row], first):
             minutes[:, place, max(start - first, 0) : max(stop - first, 0)] = 0
     return minutes
 
@@ -128,6 +128,6 @@ def _healthy_hours(state: State, rows: Ints, first: int, end: int) -> Sums:
             members = np.array(troubled)
             excluded = history.hours(members, first, end) - _healthy_hours(state, members, first, end)
             hours[:, place] = np.maximum(hours[:, place] - excluded.sum(1), 0)
-        for start, stop in _incidents(state, history.watches[row], but_daily=True):
+        for start, stop in _incidents(state, history.watches[row], first * 60, but_daily=True):
             hours[:, place, max(start // 60 - first, 0) : max(-(-stop // 60) - first, 0)] = 0
     return hours

@@ -48,10 +48,11 @@ def test_a_line_for_each_alert_under_the_present_or_a_proposed_config(tmp_path):
         lines(TRAFFIC, lambda time: time * 1000),
         lines(TRAFFIC, lambda time: iso_time(time + 7200).replace("Z", "+02:00")),
         "\ufeff" + lines(TRAFFIC).replace("\n", "\r\n\r\n"),
+        lines(TRAFFIC).replace('"fully": 3', '"fully": 3.0'),
         lines(reversed(TRAFFIC), conversation=None, id=7),
         lines(TRAFFIC) + '{"time": "2026-01-01T10:05:00Z", "outcome": "failed", "criteria": {}}',
     ],
-    ids=["milliseconds", "time zone", "Windows", "reversed", "unjudged"],
+    ids=["milliseconds", "time zone", "Windows", "floats", "reversed", "unjudged"],
 )
 def test_other_spellings_give_the_same_alerts(given):
     expected = tcva("backtest", "-", "--json", given=lines(TRAFFIC)).stdout

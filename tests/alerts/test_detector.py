@@ -70,6 +70,15 @@ def test_a_good_weekend_does_not():
     assert not run(*(answers(first, end, 3, share) for first, end, share in shares))
 
 
+def test_an_alarm_that_rests_on_a_lucky_start_ends_by_itself():
+    def one_in(every, first, end):
+        entries = enumerate(answers(first, end, 0.1, 0))
+        return [replace(each, tallies={"faithfulness": SOUND if i % every else INVENTED}) for i, each in entries]
+
+    (spike,) = named(run(one_in(70, 0, 1400), one_in(3, 1400, 1800), one_in(24, 1800, 6 * DAY)))
+    assert spike.ending == "recovered"
+
+
 def test_a_partial_recovery_is_none():
     shares = [(0, DAY, 0.03), (DAY, DAY + 60, 0.9), (DAY + 60, DAY + 400, 0.3)]
     (spike,) = named(run(*(answers(first, end, 5, share) for first, end, share in shares)))
