@@ -1,4 +1,4 @@
-"""Every series by health, with its last day."""
+"""Every series by health, with its last day. A domain as a whole has a row while it fires."""
 
 import asyncio
 from collections import defaultdict
@@ -30,7 +30,7 @@ async def overview(ask: Ask) -> dict[str, Any]:
 
 
 def alert_json(alert: Alert) -> dict[str, Any]:
-    return alert.to_json() | {"signal": signal_of(alert).name, "learned": alert.watch.alert.is_learned}
+    return alert.to_json() | {"id": alert.id, "signal": signal_of(alert).name, "learned": alert.watch.alert.is_learned}
 
 
 def health_of(status: SeriesStatus | None, policy: Policy, answers: float, exchanges: float) -> str:
@@ -48,8 +48,9 @@ def _rows(ask: Ask, trends: Trends, whole: Table, statuses: dict[Scope, SeriesSt
     outcomes = [column for column in whole.columns if column[0] == Kind.OUTCOME]
     ended = whole.pick(outcomes, [series.key for series in trends.series]).sum(axis=0)
     members: defaultdict[Scope, list[int]] = defaultdict(list)
+    firing = {domain for (tenant, domain), status in statuses.items() if tenant is None and status.firing}
     for place, series in enumerate(trends.series):
-        if ask.query.tenant is None and (None, series.domain) in statuses:
+        if ask.query.tenant is None and series.domain in firing:
             members[None, series.domain].append(place)
 
     def with_domains(values: Floats) -> Floats:
@@ -82,4 +83,4 @@ def _rows(ask: Ask, trends: Trends, whole: Table, statuses: dict[Scope, SeriesSt
 
 
 def _worst_first(row: dict[str, Any]) -> tuple[int, bool, float]:
-    return _HEALTH_ORDER.index(row["health"]), row["tenant"] is None, -(row["hallucinated"] or 0)
+    return _HEALTH_ORDER.index(row["health"]), row["tenant"] is not None, -(row["hallucinated"] or 0)

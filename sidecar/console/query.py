@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sidecar.access import Caller, Refused
-from sidecar.alerts.watches import AlertName
 from sidecar.answers import Grade
 from sidecar.config.base import DAY, HOUR
 from sidecar.ledger import pages
@@ -23,7 +22,8 @@ class Query(Struct, frozen=True, forbid_unknown_fields=True):
     tenant: str | None = None
     domain: str | None = None
     range: str | None = None
-    alert: AlertName | None = None
+    alert: str | None = None
+    """A name, or the id of one alert."""
     criterion: str | None = None
     id: str | None = None
     grade: Grade | None = None

@@ -31,8 +31,8 @@ _RECENT_PART = 0.25
 
 
 def focus_of(ask: Ask, alerts: Sequence[Alert]) -> Alert | None:
-    """The latest alert of the name that is asked for, or else the oldest that fires."""
-    named = [alert for alert in alerts if alert.watch.alert == ask.query.alert]
+    """Of the alerts that are asked for, or else of all: the oldest that fires. Failing that, the last asked for."""
+    named = [alert for alert in alerts if ask.query.alert in (alert.watch.alert, alert.id)]
     firing = [alert for alert in named or alerts if alert.end is None]
     return min(firing, key=lambda alert: (alert.start, signal_of(alert).order()), default=named[-1] if named else None)
 

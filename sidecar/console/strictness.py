@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from ruamel.yaml import YAML
 
+from sidecar.alerts.watches import Floats
 from sidecar.console.bins import Bins
 from sidecar.console.query import RANGES, Ask
 from sidecar.console.signals import criteria_of, means
@@ -80,8 +81,8 @@ def _tables(cells: Cells, bins: Bins, temperatures: list[float]) -> dict[str, An
     }
 
 
-def _telling(answers: Any, scores: Any) -> list[int]:
+def _telling(answers: Floats, scores: Floats) -> list[int]:
     """The commonest tally, and then the commonest of those whose score depends on the temperature."""
     order = np.argsort(-answers, kind="stable").tolist()
-    moves = np.ptp(scores, axis=1) > 0
+    moves = np.ptp(scores.round(4), axis=1) > 0
     return [*order[:1], *(place for place in order[1:] if moves[place])][:_TALLIES_SHOWN]

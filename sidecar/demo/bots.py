@@ -17,6 +17,8 @@ class Topic(NamedTuple):
 class Bot(NamedTuple):
     instructions: str
     model: str
+    loose: str
+    """An answer to the first topic, in the bot's own words."""
     topics: tuple[Topic, ...]
 
 
@@ -26,6 +28,7 @@ BOTS = {
     "medical": Bot(
         "You answer patients' questions from the clinic's leaflets.",
         "gpt-4.1",
+        "Please avoid food for 8 hours before your fasting blood test. Plain water is fine to drink.",
         (
             Topic(
                 "blood-tests.md",
@@ -64,6 +67,7 @@ BOTS = {
     "support": Bot(
         "You help customers with their orders.",
         "gpt-4.1-mini",
+        "You have 30 days from delivery to send an item back. Shipping the return costs you nothing.",
         (
             Topic(
                 "returns.md",
@@ -94,6 +98,7 @@ BOTS = {
     "chat": Bot(
         "You chat with visitors about the town.",
         "claude-haiku-4-5",
+        "There is a lighthouse from 1874 at the harbour. On Saturdays a fish market opens there.",
         (
             Topic(
                 "harbour.md",

@@ -22,7 +22,7 @@ RULES = {
     "domains": {"medical": {"temperature": "strict"}, "chat": {"temperature": "lenient"}},
     "tenants": {"acme": {"temperature": 0.3}},
 }
-HISTORY, INCIDENT = 12 * HOUR, 40 * MINUTE
+HISTORY, INCIDENT = 23 * HOUR, 40 * MINUTE
 
 _FLAWS_EVERY, _REFUSALS_EVERY = {"medical": 37, "support": 23, "chat": 13}, 53
 _ROLLED_OUT, _INVENTING = 0.75, 0.7
@@ -65,13 +65,18 @@ def _slots(since: float, until: float, apart: float) -> range:
 
 
 def _healthy(series: Series, slot: int, apart: float) -> Call:
-    """Flaws come at an even pace, so that the history raises no alarm. Few answers differ, so most are cached."""
-    topics, every = BOTS[series.domain].topics, _FLAWS_EVERY[series.domain]
-    topic = random.Random(f"{series}{slot}").choice(topics)
-    answer = topic.answer
-    if slot % every == 0:
+    """Few answers differ, so the judge is asked for few and the cache gives the rest."""
+
+    def once_in(every: int) -> bool:
+        """At random, but once in each run of slots, so that the history raises no alarm."""
+        return slot % every == random.Random(f"{series}{every} {slot // every}").randrange(every)
+
+    bot, rng = BOTS[series.domain], random.Random(f"{series}{slot}")
+    topics, topic = bot.topics, rng.choice(bot.topics)
+    answer = bot.loose if topic == topics[0] and rng.random() < 0.5 else topic.answer
+    if once_in(_FLAWS_EVERY[series.domain]):
         topic, answer = topics[-1], f"{topics[-1].answer} {topics[-1].invention}"
-    elif slot % _REFUSALS_EVERY == 0:
+    elif once_in(_REFUSALS_EVERY):
         topic, answer = topics[0], REFUSAL
     return Call(slot * apart, series, "v1", topic, answer)
 

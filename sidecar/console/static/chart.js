@@ -25,13 +25,13 @@ export function chart({ label, times, step, lines, limits, show, describe, spans
   const tip = h("div.tip", { hidden: true });
   const element = h("div.chart", { role: "img", "aria-label": label, style: { height: `${height}px` } }, tip);
   const axis = { stroke: colour("muted"), font: FONT, ticks: { show: false }, grid: { stroke: colour("grid"), width: 1 } };
-  const end = times.at(-1) + step;
-  const middles = times.map((time) => time + step / 2);
+  const end = Math.max(times.at(-1) + 1, Math.min(times.at(-1) + step, Date.now() / 1000));
+  const middles = times.map((time) => (time + Math.min(time + step, end)) / 2);
   const data = (each) => [middles, ...each.map((line) => line.values)];
   const options = {
     width: 0,
     height,
-    padding: [10, 16, 0, 0],
+    padding: [10, 20, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false }, points: { show: false } },
     scales: { x: { range: [times[0], end] }, y: { range: () => limits } },
@@ -98,13 +98,13 @@ function annotate(plot, spans, marks, end) {
 
 /** Scores from 0 to 1. The scale reaches down to 0.5 at least, so that a wobble looks like one. */
 export function sparkline(values, kind) {
-  const [width, height] = [120, 26];
+  const [width, height] = [132, 28];
   const lowest = Math.min(0.5, ...values.filter((value) => value != null));
   const path = values.map((value, place) => {
     if (value == null) return "";
-    const point = `${(2 + (place / (values.length - 1)) * (width - 4)).toFixed(1)} ${(2 + ((1 - value) / (1 - lowest)) * (height - 4)).toFixed(1)}`;
+    const point = `${(4 + (place / (values.length - 1)) * (width - 8)).toFixed(1)} ${(5 + ((1 - value) / (1 - lowest)) * (height - 10)).toFixed(1)}`;
     return values[place - 1] == null ? `M${point}h0` : `L${point}`;
   });
   const attributes = { viewBox: `0 0 ${width} ${height}`, width, height, role: "img", "aria-label": "Score by hour" };
-  return svg(`svg.sparkline.${kind}`, attributes, svg("path", { d: path.join("") }));
+  return svg(`svg.sparkline.${kind}`, attributes, svg("rect", { width, height, rx: 5 }), svg("path", { d: path.join("") }));
 }

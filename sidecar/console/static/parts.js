@@ -22,7 +22,7 @@ export const health = (name) => h(`span.health.${name}`, HEALTH[name]);
 /** Colour never stands alone: the verdict is always written out. */
 export function verdict(name, criterion) {
   const meaning = VERDICTS[criterion === "faithfulness" ? criterion : "other"][name];
-  return h(`span.verdict.${name}`, h("b", name), criterion && ` ${meaning}`);
+  return h(`span.verdict.${name}`, h("b", name), criterion && ` · ${meaning}`);
 }
 
 export function time(value) {
@@ -91,18 +91,23 @@ export function seriesHead(page, { tenant, domain }, ...aside) {
   const tab = ([name, label]) =>
     h("a", { href: link(name, { tenant, domain }), "aria-current": name === page && "page" }, label);
   return [
-    h("div.title", h("h1", seriesName({ tenant, domain })), aside),
+    h("div.title", h("h1", seriesName({ tenant, domain }, tenant && link("series", { domain }))), aside),
     h("nav.tabs", { "aria-label": "Pages of this series" }, Object.entries(tabs).map(tab)),
   ];
 }
 
-export function seriesName({ tenant, domain }) {
-  return [h("bdi", format.tenant(tenant)), h("span.slash", " / "), h("bdi", domain)];
+export function seriesName({ tenant, domain }, domainLink) {
+  const name = h("bdi", domain);
+  const linked = domainLink && h("a.name", { href: domainLink, title: "The domain as a whole" }, name);
+  return [h("bdi", format.tenant(tenant)), h("span.slash", " / "), linked || name];
 }
 
 export function variantName({ model, prompt_version }) {
   return [model, prompt_version && `prompt ${prompt_version}`].filter(Boolean).join(", ");
 }
+
+/** The parameters that open an answer. Among a whole domain's, its tenant must be named. */
+export const opening = (row, tenant) => ({ id: row.id, of: tenant == null ? row.tenant : null });
 
 /** One kept answer, by its worst claim. */
 export function answerLink(row, href, { open = false, withTenant = false } = {}) {

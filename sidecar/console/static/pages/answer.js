@@ -20,10 +20,15 @@ export function answerCard(answer, wanted, steps, reload) {
     h("h3", "Answer"),
     text("p.reply", marked),
     h("div.toolbar", choices("criterion", scores, name), h("small", `at temperature ${answer.temperature}, judged by ${answer.judge}`)),
-    claims.length ? h("ol.claims", claims.map((claim) => claimRow(claim, name, answer.evidence))) : empty(`Not scored: ${reason?.replaceAll("_", " ")}.`),
+    claims.length ? h("ol.claims", worstFirst(claims).map((claim) => claimRow(claim, name, answer.evidence))) : empty(`Not scored: ${reason?.replaceAll("_", " ")}.`),
     evidence(answer.evidence),
     h("footer", labelling(answer, reload), h("small.ids", ids(answer))),
   );
+}
+
+function worstFirst(claims) {
+  const rank = (claim) => ["none", "minor", "partial", "mostly", "fully"].indexOf(claim.verdict);
+  return claims.toSorted((one, other) => rank(one) - rank(other));
 }
 
 function claimRow(claim, criterion, sources) {

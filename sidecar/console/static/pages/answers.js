@@ -2,30 +2,30 @@
 import { call, get } from "../api.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { action, answerLink, choices, empty, seriesHead } from "../parts.js";
+import { action, answerLink, choices, empty, opening, seriesHead } from "../parts.js";
 import { linkWith } from "../route.js";
 import { answerCard } from "./answer.js";
 
 const GRADES = ["hallucinated", "refused", "flawed", "sound"];
 
-export async function load({ tenant, domain, alert, grade, source, id }) {
+export async function load({ tenant, domain, alert, grade, source, id, of }) {
   const kept = await get("answers", { tenant, domain, alert, grade, source });
-  const open = kept.answers.find((row) => row.id === id) ?? (id && kept.tenant ? { id, tenant: kept.tenant } : kept.answers[0]);
+  const open = id ? { id, tenant: tenant ?? of } : kept.answers[0];
   const gone = (error) => (error.status === 404 ? { gone: error.message } : Promise.reject(error));
   return { kept, answer: open && (await get("answer", { tenant: open.tenant, domain, id: open.id }).catch(gone)) };
 }
 
 export function render({ kept, answer }, params, reload) {
-  const { tenant, domain, answers } = kept;
-  const head = seriesHead("answers", kept, action("Export labels", () => exportLabels({ tenant, domain }), ".end"));
+  const { tenant, answers } = kept;
+  const head = seriesHead("answers", kept);
   if (!answer) {
     const why = kept.keeps_text ? "No kept answer fits." : "No text is kept for this series: its retention.text is 0.";
     return [head, filters(kept, params), h("section.card", empty(why))];
   }
   const place = answers.findIndex((row) => row.id === answer.id);
-  const rows = answers.map((row, at) => answerLink(row, linkWith({ id: row.id }), { open: at === place, withTenant: tenant == null }));
+  const rows = answers.map((row, at) => answerLink(row, linkWith(opening(row, tenant)), { open: at === place, withTenant: tenant == null }));
   const step = (row, label, key) =>
-    row && h("a.button", { href: linkWith({ id: row.id }), "aria-keyshortcuts": key, title: `Key: ${key}` }, label);
+    row && h("a.button", { href: linkWith(opening(row, tenant)), "aria-keyshortcuts": key, title: `Key: ${key}` }, label);
   const steps = [step(answers[place - 1], "Previous", "k"), step(answers[place + 1], "Next", "j")];
   const detail = answer.gone ? h("section.card", empty(`${format.capital(answer.gone)}.`)) : answerCard(answer, params.criterion ?? kept.alert?.criterion ?? answers[place]?.worst.criterion, steps, reload);
   requestAnimationFrame(() => reveal(rows[place]));
@@ -52,6 +52,7 @@ function filters(kept, params) {
     choices("grade", [[undefined, "All"], ...options], params.grade, { id: null }),
     kept.alert && removable(`Behind ${kept.alert.alert}`, "alert"),
     source && removable(`With ${source}`, "source"),
+    action("Export labels", () => exportLabels({ tenant: kept.tenant, domain: kept.domain }), ".end"),
   );
 }
 

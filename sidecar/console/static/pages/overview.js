@@ -70,7 +70,7 @@ function cells(row) {
 function alertChip(alert) {
   const { tenant, domain } = alert;
   const show = format.valueOf(alert);
-  const href = link("series", { tenant, domain, alert: alert.alert });
+  const href = link("series", { tenant, domain, alert: alert.id });
   const change = h("small", `${show(alert.usual)} → ${show(alert.present)}`);
   return h(`a.health.firing.${alert.severity}`, { href, title: `${format.signalName(alert)}, ${alert.severity}` }, alert.alert, change);
 }

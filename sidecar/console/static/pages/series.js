@@ -3,7 +3,7 @@ import { call, get } from "../api.js";
 import { chart } from "../chart.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { action, answerLink, card, empty, health, meter, ranges, seriesHead, table, time, variantName } from "../parts.js";
+import { action, answerLink, card, empty, health, meter, opening, ranges, seriesHead, table, time, variantName } from "../parts.js";
 import { link, linkWith } from "../route.js";
 
 const ANSWERS_SHOWN = 4;
@@ -20,7 +20,7 @@ export const live = true;
 export async function load({ tenant, domain, range, alert }) {
   const series = await get("series", { tenant, domain, range, alert });
   const focus = series.alerts.find((each) => each.focus);
-  return { series, focus, kept: await get("answers", { tenant, domain, alert: focus?.alert }) };
+  return { series, focus, kept: await get("answers", { tenant, domain, alert: focus?.id }) };
 }
 
 export function render({ series, focus, kept }) {
@@ -28,12 +28,12 @@ export function render({ series, focus, kept }) {
   const temperature = !isDomain && h("span.muted", `temperature ${series.temperature}`);
   const offered = isDomain ? ["6h", "24h"] : ["1h", "6h", "24h", "7d", "30d", "1y"];
   return [
-    seriesHead("series", series, health(series.health), temperature, ranges(offered, series.range)),
+    seriesHead("series", series, (!isDomain || series.health === "firing") && health(series.health), temperature, ranges(offered, series.range)),
     focus && banner(focus, series),
     h(
       "div.columns",
       h("div.stack", charts(series), variants(series, focus), alerts(series)),
-      h(`div.stack${focus ? ".urgent" : ""}`, worstAnswers(series, kept), sources(series, kept)),
+      h(`div.stack${focus ? ".urgent" : ""}`, worstAnswers(series, kept), sources(series, kept), isDomain && tenants(series)),
     ),
   ];
 }
@@ -87,27 +87,35 @@ function signalCard(signal, series) {
   const { values, answers, usual } = signal;
   const [show, name] = [format.valueOf(signal), format.signalName(signal)];
   const own = series.alerts.filter((alert) => alert.signal === signal.signal && (alert.signal !== "score" || alert.criterion === signal.criterion));
-  const known = [...values, usual].filter((value) => value != null);
-  const limits = signal.signal === "score" ? [Math.max(0, Math.min(0.8, ...known) - 0.05), 1] : [0, Math.min(1, Math.max(0.08, ...known) * 1.2)];
   const newcomers = series.variants.filter((variant) => variant.moved && series.variants.some((other) => other.first_seen < variant.first_seen));
   const marks = [
     ...newcomers.map((variant) => ({ time: format.seconds(variant.first_seen), label: variant.prompt_version ?? variant.model ?? "" })),
     ...series.judge_changes.map((change) => ({ time: format.seconds(change.time), label: "new judge" })),
   ];
-  const detectable = signal.detectable && `An hour of usual traffic is likely to show a change of ${show(signal.detectable)}.`;
-  const figures = h("span", { title: detectable }, h("strong", show(signal.present ?? signal.mean)), usual != null && ` now, usually ${show(usual)}`);
+  const detectable = signal.detectable && h("small.detectable", `A change of ${show(signal.detectable).replace("%", " points")} would show within an hour`);
+  const firing = own.find((alert) => !alert.ended_at);
+  const lately = (firing ?? signal).present;
+  const figures = h("span", h("strong", show(lately ?? signal.mean)), lately == null ? " on average" : " lately", usual != null && `, usually ${show(usual)}`);
   const plot = chart({
     ...series,
     label: `${name} over time, ${show(signal.mean)} on average`,
-    lines: [{ values: values.map(() => usual), colour: "muted", dashed: true }, { values, colour: own.some((alert) => !alert.ended_at) ? "bad" : "accent" }],
+    lines: [{ values: values.map(() => usual), colour: "muted", dashed: true }, { values, colour: firing ? "bad" : "accent" }],
     spans: own.map((alert) => ({ from: format.seconds(alert.started_at), to: alert.ended_at && format.seconds(alert.ended_at) })),
     describe: (place) => `${show(values[place])} of ${format.counted(answers[place], "answer")}`,
     height: 150,
     show,
-    limits,
+    limits: limits(signal),
     marks,
   });
-  return card(name, figures, plot);
+  return card(name, figures, plot, detectable);
+}
+
+/** The scale is several times the usual loss, so that noise looks like noise. */
+function limits({ signal, values, usual, mean }) {
+  const loss = (value) => (signal === "score" ? 1 - value : value);
+  const worst = Math.max(...values.filter((value) => value != null).map(loss));
+  const reach = Math.min(1, Math.max(worst * 1.15, loss(usual ?? mean) * 6, 0.05));
+  return signal === "score" ? [1 - reach, 1] : [0, reach];
 }
 
 function variants(series, focus) {
@@ -116,43 +124,48 @@ function variants(series, focus) {
   const wanted = (each, place) => place < 2 || isFocus(each);
   const change = (each) => {
     const show = format.valueOf(each);
-    return [h("span.muted", show(each.before), " → "), h(each.moved ? "b.bad" : "span", show(each.since))];
+    return [each.before != null && h("span.muted", show(each.before), " → "), h(each.moved ? "b.bad" : "span", show(each.since))];
   };
   const row = (variant) => [
     [h("span.name", variantName(variant) || "Not stated"), variant.moved && h("span.verdict.none", h("b", "moved"))],
-    time(variant.first_seen),
+    format.seconds(variant.first_seen) < series.times[2] ? h("span.muted", "earlier") : time(variant.first_seen),
     format.count(variant.answers),
     ...variant.signals.filter(wanted).map(change),
   ];
   const columns = ["Version", "First seen", "#Answers", ...series.variants[0].signals.filter(wanted).map((each) => `#${format.signalName(each)}`)];
-  const among = series.tenant == null && `, in the ${series.tenants.length} tenants that fare worst`;
+  const among = series.tenant == null && `, in the tenants with the most bad answers`;
   return card("By model and prompt version", ["before → since ", time(series.split), among], table(columns, series.variants.map(row)));
 }
 
 function alerts(series) {
   const row = (alert) => [
-    [h("a.name", { href: linkWith({ alert: alert.alert }) }, alert.alert), alert.signal === "score" && h("small", alert.criterion)],
+    [h("a.name", { href: linkWith({ alert: alert.id }) }, alert.alert), alert.signal === "score" && h("small", alert.criterion)],
     time(alert.started_at),
     `${format.valueOf(alert)(alert.usual)} → ${format.valueOf(alert)(alert.present)}`,
     alert.ended_at ? [ENDINGS[alert.ending], " at ", time(alert.ended_at)] : health("firing"),
   ];
-  return series.alerts.length > 0 && card("Alerts", null, table(["Alert", "Started", "#Change", "State"], series.alerts.map(row)));
+  return series.alerts.length > 0 && card("Alerts", null, table(["Alert", "Started", "Change", "State"], series.alerts.map(row)));
 }
 
 function worstAnswers({ tenant, domain }, kept) {
-  const scope = { tenant, domain, alert: kept.alert?.alert };
+  const scope = { tenant, domain, alert: kept.alert?.id };
   const rows = kept.answers.filter((row) => row.grade !== "sound").slice(0, ANSWERS_SHOWN);
-  const links = rows.map((row) => answerLink(row, link("answers", { ...scope, id: row.id }), { withTenant: tenant == null }));
+  const links = rows.map((row) => answerLink(row, link("answers", { ...scope, ...opening(row, tenant) }), { withTenant: tenant == null }));
   const nothing = kept.keeps_text ? "None is kept that has a flaw." : "No text is kept for this series.";
   const all = h("a", { href: link("answers", scope) }, "See all");
   return card(kept.alert ? "Answers behind the alert" : "Worst recent answers", all, rows.length ? h("div.answer-list", links) : empty(nothing));
+}
+
+function tenants({ tenants, domain }) {
+  const row = (tenant) => h("a.source", { href: link("series", { tenant, domain }) }, tenant);
+  return card("Tenants with the most bad answers", h("a", { href: link("overview", { q: domain }) }, "See all"), tenants.map(row));
 }
 
 function sources({ tenant, domain }, kept) {
   const row = ({ id, kind, name, answers, share }) =>
     h(
       "a.source",
-      { href: link("answers", { tenant, domain, alert: kept.alert?.alert, source: id }) },
+      { href: link("answers", { tenant, domain, alert: kept.alert?.id, source: id }) },
       h("span", h("bdi", name), " ", h("small", kind)),
       h("span.muted", format.count(answers)),
       meter(share),

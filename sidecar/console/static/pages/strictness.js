@@ -25,7 +25,7 @@ export function render(data, params) {
     lines: lines(),
     limits: [Math.max(0, Math.min(0.85, ...timelines.flat().filter((value) => value != null)) - 0.05), 1],
     show: format.score,
-    describe: (place) => `${format.score(timelines[chosen][place])}, now ${format.score(timelines[now][place])}`,
+    describe: (place) => `${format.score(timelines[chosen][place])}, currently ${format.score(timelines[now][place])}`,
     height: 220,
   });
   const [figures, histogram, tallies, config] = [h("dl.figures"), h("div.histogram"), h("div"), h("div")];
@@ -49,16 +49,16 @@ export function render(data, params) {
   const keepChoice = ({ target }) => target.closest(".choices a")?.setAttribute("href", target.closest("a").hash.replace(/&t=[\d.]+|$/, `&t=${temperatures[chosen]}`));
   draw();
 
-  const key = h("span.key", h("span.solid", "chosen"), h("span.dashes", "now"));
+  const key = h("span.key", h("span.solid", "chosen"), h("span.dashes", "current"));
   return h(
     "div",
     { onclick: keepChoice },
     head,
-    h("section.card.slider", figures, slider, h("div.toolbar", h("div.line", Object.entries({ ...data.named, now: data.temperature }).map(preset)), criteria)),
+    h("section.card.slider", figures, slider, h("div.toolbar", h("div.line", Object.entries({ ...data.named, current: data.temperature }).map(preset)), criteria)),
     h(
       "div.columns",
       h("div.stack", card(`${format.words(data.criterion)} over time`, key, plot), card("Common answers", "by their claims' verdicts", tallies)),
-      h("div.stack", card("Answers by score", null, histogram), card("Config for this temperature", null, config, h("p.muted", "It applies when the file is saved, to past and new answers alike. It calls no judge, and which answers count as hallucinated stays the same."))),
+      h("div.stack", card("Answers by score", null, histogram), card("Config for this temperature", null, config, h("p.muted", "Merge it into the config file, and it applies to past and new answers alike. Which answers count as hallucinated stays the same."))),
     ),
   );
 }
@@ -66,9 +66,9 @@ export function render(data, params) {
 function headline({ temperatures, means, histograms, answers }, chosen, now) {
   const low = (place) => format.percent(histograms[place].slice(0, 5).reduce((sum, each) => sum + each) / answers);
   return [
-    figure("Temperature", temperatures[chosen].toFixed(2), `now ${temperatures[now]}`),
-    figure("Mean score", means[chosen].toFixed(3), `now ${means[now].toFixed(3)}`),
-    figure("Below 0.5", low(chosen), `now ${low(now)}`),
+    figure("Temperature", temperatures[chosen].toFixed(2), `currently ${temperatures[now]}`),
+    figure("Mean score", means[chosen].toFixed(3), `currently ${means[now].toFixed(3)}`),
+    figure("Below 0.5", low(chosen), `currently ${low(now)}`),
     figure("Answers", format.count(answers), "no judge call"),
   ];
 }
@@ -90,5 +90,5 @@ function tallyTable({ tallies }, chosen, now) {
     h("span.muted", format.score(scores[now])),
     h("b", format.score(scores[chosen])),
   ];
-  return table(["Claims", "#Answers", "#Score now", "#Score at chosen"], tallies.map(row));
+  return table(["Claims", "#Answers", "#Current score", "#Chosen score"], tallies.map(row));
 }

@@ -1,0 +1,3 @@
+from tests.service.conftest import llm, serve
+
+__all__ = ["llm", "serve"]

@@ -1,0 +1,194 @@
+"""The pages in Chromium, on a sidecar that has an incident."""
+
+import json
+import re
+import subprocess
+import sys
+from contextlib import ExitStack
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import tcva
+from tests.console.exchanges import FACT, INVENTION, exchange, incident, invented
+from tests.support.browser import CHROMIUM_FLAGS
+from tests.support.scripted_llm import ScriptedLLM
+from tests.support.services import wait_for
+from tests.support.sidecar import Sidecar
+
+MARKUP = "<img src=x onerror=window.ran=1><b id=injected>"
+PAGES = ("series", "answers", "strictness", "coverage")
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture(scope="module")
+def sidecar(tmp_path_factory):
+    with ExitStack() as stack:
+        config = {"judge": stack.enter_context(ScriptedLLM()).judge, "console": {"trace_url": "https://t.example/{id}"}}
+        sidecar = stack.enter_context(Sidecar(tmp_path_factory.mktemp("sidecar"), config)).ready()
+        labels = dict.fromkeys(["tenant", "domain", "question", "model", "prompt_version", "conversation"], MARKUP)
+        hostile = labels | {
+            "context": [{"id": MARKUP, "text": f"{FACT} {MARKUP}"}],
+            "history": [{"role": "user", "content": MARKUP}],
+        }
+        sidecar.post(
+            *incident(),
+            *incident(tenant="birch", domain="moved"),
+            *(exchange(tenant=f"tenant-{number}", domain="chat") for number in range(120)),
+            *(invented(f"Look at {MARKUP} now.", id=f"{number}{MARKUP}", **hostile) for number in range(2)),
+        )
+
+        def is_settled():
+            rows = json.loads(sidecar.request("/api/overview")[1])["series"]
+            return sum(row["exchanges"] for row in rows) == 782 and sum(len(row["alerts"]) >= 2 for row in rows) == 2
+
+        wait_for(is_settled, "the alerts", 120)
+        yield sidecar
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a script error, a breach of the content security policy, or a request to another host."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda entry: entry.type == "error" and "status of 4" not in entry.text and faults.append(entry))
+    page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request))
+    yield page
+    page.close()
+    assert faults == []
+
+
+def visit(page, sidecar, name, **parameters):
+    page.goto("about:blank")
+    page.goto(f"{sidecar.url}/#/{name}?{urlencode(parameters)}")
+    expect(page.locator("h1")).to_be_visible()
+
+
+def test_an_alerts_link_is_one_click_from_the_offending_claim(page, sidecar):
+    def link():
+        return re.search(r'link="([^"]*acme[^"]*HallucinationSpike)"', sidecar.request("/metrics")[1].decode())
+
+    wait_for(link, "the exported alert")
+    page.goto(link()[1])
+    expect(page.locator(".banner")).to_contain_text("Hallucinated answers went from")
+    expect(page.locator(".banner b")).to_have_text("prompt v2")
+    expect(page.locator(".chart canvas")).to_have_count(4)
+    page.get_by_role("link", name=INVENTION).click()
+    expect(page.locator(".claim").first).to_contain_text(re.compile(f"none.*{INVENTION}"))
+    expect(page.locator("mark.none")).to_have_text(INVENTION)
+    expect(page.locator(".claim.fully blockquote")).to_have_text(FACT)
+
+
+def test_the_slider_shows_the_right_scores_with_no_request(page, sidecar):
+    visit(page, sidecar, "strictness", tenant="acme", domain="billing")
+    requests, slider = [], page.get_by_role("slider")
+    page.on("request", lambda request: "/api/" in request.url and requests.append(request))
+
+    def shows(temperature):
+        bad = tcva.score(["fully", "none"], temperature)
+        expect(page.locator(".figure", has_text="Mean score").locator("strong")).to_have_text(
+            f"{(300 + 30 * bad) / 330:.3f}"
+        )
+        expect(page.locator("tr", has_text="none").locator("td").last).to_have_text(f"{bad:.2f}")
+        expect(page.locator("pre")).to_contain_text(f"temperature: {temperature}")
+
+    shows(0.5)
+    slider.fill("0.2")
+    shows(0.2)
+    page.get_by_role("button", name="Lenient").click()
+    slider.press("ArrowLeft")
+    shows(0.89)
+    assert requests == []
+    page.get_by_role("link", name="7d").click()
+    page.reload()
+    shows(0.89)
+
+
+def test_markup_in_a_trace_stays_text(page, sidecar):
+    for name in ("", *PAGES):
+        visit(page, sidecar, name, **({"tenant": MARKUP, "domain": MARKUP} if name else {"q": MARKUP}))
+        expect(page.locator("main")).to_contain_text(f"{MARKUP} / {MARKUP}")
+        if name == "answers":
+            expect(page.locator("mark.none")).to_have_text(f"Look at {MARKUP} now.")
+            expect(page.get_by_role("link", name="Open trace")).to_have_attribute(
+                "href", re.compile(r"example/\d%3Cimg")
+            )
+        assert page.locator("main img, #injected").count() == 0
+        assert page.evaluate("() => window.ran") is None
+
+
+def test_the_overview_is_searched_by_keyboard_and_keeps_its_state_in_the_address(page, sidecar):
+    visit(page, sidecar, "")
+    rows = page.locator("tbody tr")
+    expect(rows).to_have_count(100)
+    expect(rows.first).to_contain_text("HallucinationSpike")
+    page.get_by_role("button", name="Show more").click()
+    expect(rows).to_have_count(123)
+    page.keyboard.press("/")
+    page.keyboard.type("chat 117")
+    page.reload()
+    expect(rows).to_have_count(1)
+    page.keyboard.press("/")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("tenant-117 / chat")
+    page.go_back()
+    expect(page.get_by_role("searchbox")).to_have_value("chat 117")
+
+
+def test_labels_given_by_keyboard_are_input_for_calibrate(page, sidecar, tmp_path):
+    visit(page, sidecar, "answers", tenant="acme", domain="billing")
+    page.keyboard.press("w")
+    expect(page.get_by_role("button", name="Wrong", pressed=True)).to_be_visible()
+    page.keyboard.press("j")
+    expect(page.locator("mark.none")).to_have_count(0)
+    page.keyboard.press("r")
+    expect(page.get_by_role("button", name="Right", pressed=True)).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export labels").click()
+    download.value.save_as(file := tmp_path / "labels.jsonl")
+    command = [sys.executable, "-m", "sidecar", "calibrate", file, "--json", "--config", sidecar.config_path]
+    report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert (report["answers"], report["hallucinated"]["labelled"], report["hallucinated"]["flagged"]) == (2, 1, 1)
+
+
+def test_a_new_level_is_accepted_after_asking(page, sidecar):
+    visit(page, sidecar, "series", tenant="birch", domain="moved", alert="HallucinationSpike")
+    page.get_by_role("button", name="Accept new level").click()
+    page.get_by_role("dialog").get_by_role("button", name="Accept").click()
+    wait_for(lambda: b'"accepted"' in sidecar.request("/api/series?tenant=birch&domain=moved")[1], "the alert's end")
+    page.reload()
+    expect(page.locator(".banner")).to_contain_text("Accepted as the new level")
+
+
+def test_no_page_is_wider_than_a_phone(page, sidecar):
+    page.set_viewport_size({"width": 360, "height": 700})
+    for scope in ({"tenant": "acme", "domain": "billing"}, {"tenant": MARKUP, "domain": MARKUP}):
+        for name in ("", *PAGES):
+            visit(page, sidecar, name, **scope)
+            assert page.evaluate("() => document.documentElement.scrollWidth") <= 360, name
+
+
+def test_it_asks_for_the_token_and_then_shows_how_to_send_data(page, started, tmp_path, llm):
+    sidecar = started(Sidecar(tmp_path / "locked", {"judge": llm.judge}, {"TCVA_TOKEN": "open-sesame"})).ready()
+    visit(page, sidecar, "")
+    page.get_by_label("Token").fill("wrong ☃")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("not known")
+    page.get_by_label("Token").fill("open-sesame")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("No answers yet")
+    assert page.context.cookies() == [] and "sesame" not in page.url + page.content()
+
+    example = page.locator("pre").first.text_content()
+    assert f"curl {sidecar.url}/v1/exchanges" in example
+    sidecar.post(json.loads(example.split("'")[1]), headers={"Authorization": "Bearer open-sesame"})
+    expect(page.get_by_role("link", name="default / default")).to_be_visible()
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.locator("h1")).to_have_text("Sign in")

@@ -1,0 +1,159 @@
+"""The summary must always say what the ledger says."""
+
+import random
+from uuid import uuid4
+
+import numpy as np
+import pytest
+from msgspec import msgpack
+
+from sidecar.config import Config
+from sidecar.config.base import DAY, HOUR
+from sidecar.console import summary
+from sidecar.console.coverage import coverage
+from sidecar.console.overview import overview
+from sidecar.console.query import RANGES, Ask, Query
+from sidecar.console.series import series
+from sidecar.console.summarizer import Summarizer
+from sidecar.ledger.entries import Entry
+from sidecar.ledger.keeper import Keeper
+from sidecar.policy import Policies
+from sidecar.results import Outcome
+from sidecar.store.base import Ending, Timing
+from tcva.judgement import Usage
+from tcva.scoring import score_tally
+from tcva.verdicts import Tally, Verdict
+
+NOW = 1_800_000_000 + 1234
+TENANTS = ["acme", "acme2", 'a"b']
+
+
+class World:
+    def __init__(self, store):
+        self.store, self.entries, self.rng = store, [], random.Random(3)
+        self.configure()
+        self.restart()
+
+    def configure(self, **config):
+        self.policies = Policies(Config.model_validate(config))
+
+    def restart(self):
+        self.keeper = Keeper(self.store, [Summarizer()], lambda: self.policies)
+
+    def entry(self, within):
+        rng = self.rng
+        where = NOW - rng.uniform(0, within), rng.choice(TENANTS), rng.choice(["chat", "medical"])
+        if rng.random() < 0.1:
+            return Entry(*where, outcome=Outcome.SKIPPED, reason="budget")
+        tally = Tally.of(rng.choices(list(Verdict), [9, 2, 1, 1, 1], k=rng.randint(1, 5)))
+        return Entry(*where, {"faithfulness": tally}, usage=Usage(1, 90, 10, 0.001))
+
+    async def add(self, entries, now=NOW):
+        self.entries += entries
+        await self.store.finish([Ending(uuid4().hex, msgpack.encode(each)) for each in entries], Timing(now, DAY))
+        await self.keeper.fold(now)
+
+    async def traffic(self, count=200, within=3 * DAY):
+        await self.add([self.entry(within) for _ in range(count)])
+
+    def ask(self, now=NOW, **query):
+        return Ask(self.store, self.policies, Query(**query), now)
+
+    async def check(self):
+        page = await overview(self.ask())
+        assert {(row["tenant"], row["domain"]) for row in page["series"]} == {each.series for each in self.entries}
+        for row in page["series"]:
+            policy = self.policies.of(row["tenant"], row["domain"])
+            own = [e for e in self.entries if e.series == (row["tenant"], row["domain"]) and e.time >= page["times"][0]]
+            tallies = [each.tallies["faithfulness"] for each in own if each.tallies]
+            assert (row["exchanges"], row["answers"]) == (len(own), len(tallies))
+            assert row["score"] == pytest.approx(
+                np.mean([score_tally(t, policy.temperature) for t in tallies]), abs=1e-4
+            )
+            share = np.mean([tally.hallucinated(policy.hallucination) for tally in tallies])
+            assert row["hallucinated"] == pytest.approx(share, abs=1e-4)
+        totals, judged = (await coverage(self.ask(range="7d")))["totals"], sum(bool(e.tallies) for e in self.entries)
+        assert (totals["judged"], totals["skipped"]) == (judged, len(self.entries) - judged)
+        assert (totals["tokens"], totals["usd"]) == (100 * judged, pytest.approx(0.001 * judged))
+
+
+@pytest.fixture
+async def world(store):
+    world = World(store)
+    await world.traffic()
+    return world
+
+
+async def test_it_follows_traffic_temperatures_and_restarts(world):
+    for _ in range(8):
+        if world.rng.random() < 0.6:
+            own = {
+                "temperature": world.rng.choice([0.1, 0.45, 0.9]),
+                "hallucination": world.rng.choice(["partial", "none"]),
+            }
+            world.configure(tenants={world.rng.choice(TENANTS): own})
+        if world.rng.random() < 0.4:
+            world.restart()
+        await world.traffic(world.rng.choice([0, 50]))
+        await world.check()
+
+
+async def test_an_erased_tenant_leaves_no_trace(world):
+    await Keeper(world.store, [Summarizer()], lambda: world.policies).erase("acme2")
+    world.entries = [each for each in world.entries if each.tenant != "acme2"]
+    await world.keeper.fold(NOW)
+    await world.check()
+    tables = map(summary.Table.decode, (await world.store.read_folder(summary.FOLDER)).values())
+    assert "acme2" not in str([table.series for table in tables]) + str(await world.store.read_folder("console"))
+
+
+async def test_old_hours_go_and_a_short_retention_holds(world):
+    world.configure(tenants={"acme": {"retention": {"ledger": "1d"}}})
+    await world.keeper.fold(NOW)
+    recent = sum(each.tenant == "acme" and each.time >= (NOW - DAY) // HOUR * HOUR for each in world.entries)
+    totals = (await coverage(world.ask(tenant="acme", range="7d")))["totals"]
+    assert totals["judged"] + totals["skipped"] == recent
+    await world.keeper.fold(NOW + 8 * DAY)
+    assert await world.store.names(summary.FOLDER) == []
+
+
+async def test_a_round_writes_one_document_and_an_idle_one_none(world):
+    follower = Summarizer()
+    await follower.load(world.store)
+    assert await follower.advance(world.store, [], world.policies, NOW, True) == {}
+    writes = await follower.advance(world.store, [world.entry(60) for _ in range(50)], world.policies, NOW, True)
+    assert list(writes) == [(summary.FOLDER, str(NOW // HOUR * HOUR))]
+
+
+@pytest.mark.parametrize("name", RANGES)
+async def test_a_series_points_add_up_in_every_range(world, name):
+    await world.add([Entry(NOW - 5, "acme", "chat", {"faithfulness": Tally(fully=1)})])
+    page = await series(world.ask(tenant="acme", domain="chat", range=name))
+    own = [e for e in world.entries if e.series == ("acme", "chat") and e.tallies]
+    own = [each for each in own if each.time >= (NOW - RANGES[name]) // 60 * 60]
+    signal = next(each for each in page["signals"] if each["signal"] == "score")
+    assert sum(signal["answers"]) == len(own)
+    assert signal["mean"] == pytest.approx(np.mean([score_tally(e.tallies["faithfulness"]) for e in own]), abs=1e-4)
+
+
+async def test_a_domain_is_its_tenants_each_at_its_own_temperature(world):
+    world.configure(tenants={"acme": {"temperature": 0.1}})
+    await world.keeper.fold(NOW)
+    page = await series(world.ask(domain="chat"))
+    own = [each for each in world.entries if each.domain == "chat" and each.tallies and each.time >= page["times"][0]]
+    scores = [score_tally(each.tallies["faithfulness"], 0.1 if each.tenant == "acme" else 0.5) for each in own]
+    assert page["signals"][1]["mean"] == pytest.approx(np.mean(scores), abs=1e-4)
+    assert sorted(page["tenants"]) == sorted(TENANTS)
+
+
+async def test_only_the_version_that_got_worse_has_moved_and_a_new_judge_is_marked(store):
+    def answers(model, hours_ago, bad_in_100, judge="j1"):
+        tallies = [Tally(none=1) if place < bad_in_100 else Tally(fully=1) for place in range(100)]
+        return [Entry(NOW - hours_ago * HOUR, "t", "d", {"faithfulness": t}, model=model, judge=judge) for t in tallies]
+
+    world = World(store)
+    await world.add(answers("always-poor", 12, 40) + answers("steady", 12, 3) + answers("slipping", 12, 3))
+    await world.add(answers("always-poor", 1, 42) + answers("steady", 1, 5) + answers("slipping", 1, 25, "j2"))
+    page = await series(world.ask(tenant="t", domain="d"))
+    assert [each["model"] for each in page["variants"] if each["moved"]] == ["slipping"]
+    assert [each["judge"] for each in page["judge_changes"]] == ["j2"]
