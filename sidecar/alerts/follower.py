@@ -90,7 +90,7 @@ class AlertFollower:
         return self._changes()
 
     async def _read_ledger(self, store: Store, policies: Policies, now: float) -> None:
-        history = History(policies)
+        self._history, history = None, History(policies)
         history.extend_to(int(now // MINUTE))
 
         def add(series: Series, cells: Cells) -> None:

@@ -50,7 +50,7 @@ def follow(view: View, place: int, alert: Alert, after: int) -> None:
     margins[fair & (windows.minutes >= 1440) & (answers * usual >= 100) & (mean - usual < windows.smallest / 2)] = 1
     incident = np.array(figures(so_far - at_start))[:, :, 0]
     # A false alarm has no recovery to show. Its rise shrinks until it is too small, or within chance.
-    chance = _chance(*incident, max(known, BORROWED_ANSWERS), view.baseline.steady[place]) if recent else 0
+    chance = _chance(incident, max(known, BORROWED_ANSWERS), view.baseline.steady[place]) if recent else 0
     faded = (incident[1] - incident[2] < np.maximum(windows.smallest.min(axis=1) / 2, chance)) & (incident[0] > 0)
 
     latest = incident[:, -1]
@@ -63,8 +63,9 @@ def follow(view: View, place: int, alert: Alert, after: int) -> None:
         alert.answers, alert.present, alert.usual = int(latest[0]), shown(float(latest[1])), shown(float(latest[2]))
 
 
-def _chance(answers: Floats, mean: Floats, usual: Floats, known: float, steady: float) -> Floats:
+def _chance(incident: Floats, known: float, steady: float) -> Floats:
     """Two standard errors of the difference between an incident and a baseline of `known` answers."""
+    answers, mean, usual = incident
     both = (answers * mean + known * usual) / (answers + known)
     return np.asarray(2 * np.sqrt(np.abs(both * (1 - both)) * (1 - steady) * (1 / np.maximum(answers, 1) + 1 / known)))
 

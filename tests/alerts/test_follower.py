@@ -221,3 +221,32 @@ async def test_any_replica_exports_the_alert_and_then_a_zero(replica):
     for now, value in (1, 0), (3600, None):
         await exporter.refresh(now)
         assert registry.get_sample_value("tcva_alert_firing", labels) == value
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_alerts_stay_in_order_whatever_happens(replica, seed):
+    rng, at, tenants = random.Random(seed), 2 * DAY, ["acme", "birch", "cedar"]
+    limits = {"floors": [{"score": 0.8, "window": "1m", "min_answers": 1}], "refusal_ceiling": {"share": 0.1}}
+    configs = [{}, {"temperature": 0.1, "alerts": limits}, {"hallucination": "partial", "alerts": limits}]
+    configs.append({"tenants": {"birch": {"alerts": {"enabled": False}}}, "retention": {"ledger": "1h"}})
+    await replica.fold(at, [each for tenant in tenants for each in answers(0, at, 0.1, 0.05, tenant)])
+    for _ in range(40):
+        at += rng.choice([0, 1, 1, 7, 45, 200, 2 * DAY])
+        first = at - rng.choice([-3, 1, 5, 30, 300, DAY])
+        fields = {"judge": rng.choice(["", "", "", "new"]), "retrieval_empty": rng.random() < 0.1}
+        share, end = rng.choice([0, 0.05, 0.05, 0.5, 1]), min(first + rng.choice([1, 20, 100]), at + 5)
+        entries = [each for one in rng.sample(tenants, 2) for each in answers(first, end, 2, share, one, **fields)]
+        if rng.random() < 0.15:
+            replica.configure(**rng.choice(configs))
+        if rng.random() < 0.15:
+            replica.restart()
+        if rng.random() < 0.05:
+            await board.accept(replica.store, rng.choice([None, *tenants]), "chat")
+        await replica.fold(at, entries)
+        alerts = [alert for tenant in [None, *tenants] for alert in await replica.past(tenant)]
+        for alert in alerts:
+            assert alert.start < alert.fired <= (alert.end or START // 60 + at)
+            assert 0 <= min(alert.usual, alert.present) <= max(alert.usual, alert.present) <= 1
+        firing = [alert.watch for alert in alerts if alert.end is None]
+        assert len(firing) == len(set(firing))
+    assert alerts or replica.policies.of("acme", "chat").ledger_retention < 86400
