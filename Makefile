@@ -2,8 +2,10 @@
 PYTHON ?= python3
 UV := $(shell command -v uv || echo .tools/uv/bin/uv)
 BIN := .venv/bin
+# The locked onnxruntime has no build for a newer Python. uv finds or fetches one that fits.
+export UV_PYTHON ?= >=3.11,<3.15
 
-.PHONY: chaos check-collector install demo test check-llama lint
+.PHONY: chaos check-collector install demo test check-llama lint docs check-package check-versions
 
 install: | $(UV)
 	$(UV) sync --frozen --inexact --quiet

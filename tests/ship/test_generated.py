@@ -23,7 +23,7 @@ def test_generated_files_are_fresh():
 
 
 def test_metric_names_and_labels_are_the_published_ones():
-    """Users' dashboards and rules depend on metrics.txt. Add to it freely, and change a line only with a changelog entry."""
+    """Users depend on metrics.txt. Add to it freely, but change a line only with a changelog entry."""
     metrics = [metric for part in metrics_by_part().values() for metric in part]
     lines = {" ".join([metric.name, metric.type, *sorted(metric.labels)]) for metric in metrics}
     assert lines == set((ROOT / "tests/ship/metrics.txt").read_text().splitlines())
