@@ -65,7 +65,8 @@ async def test_one_call_grades_every_criterion(llm):
     assert judgement.assessments["books"].unscored == Unscored.NO_CLAIMS
 
 
-async def test_the_reference_exchange_takes_at_most_1450_tokens(llm):
+@pytest.mark.parametrize("model", ["openai/gpt-4.1-mini", "openai/self-hosted"])
+async def test_the_reference_exchange_takes_at_most_1450_tokens(llm, model):
     reference = json.loads((Path(__file__).parents[1] / "data/reference-exchange.jsonl").read_text())
     exchange = Exchange(
         question=reference["question"], evidence=tuple(reference["context"]), answer=reference["answer"]
@@ -80,7 +81,7 @@ async def test_the_reference_exchange_takes_at_most_1450_tokens(llm):
     )
     completion = json.dumps(json.loads(realistic), separators=(",", ":"))
     llm.play(next=[{"content": completion}])
-    assert len(verdicts(await judged(llm, exchange))) == 6
+    assert len(verdicts(await judged(llm, exchange, model=model))) == 6
     system, user = sent(llm)
     assert " ".join(re.findall(r"^E\d+ (.*)", user, re.MULTILINE)) == " ".join(exchange.evidence)
     schema = json.dumps(llm.requests[-1]["response_format"], separators=(",", ":"))

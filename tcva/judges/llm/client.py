@@ -16,7 +16,7 @@ from msgspec import Struct
 from tcva.judgement import NO_USAGE, Usage
 from tcva.judges.base import JudgeFailed, JudgeUnavailable
 from tcva.judges.llm import prompt
-from tcva.judges.llm.model import describe, load_litellm, read_key
+from tcva.judges.llm.model import describe, load_litellm, read_key, unlogged_completion
 from tcva.judges.llm.pacing import Pacer
 from tcva.judges.settings import JudgeSettings
 
@@ -126,7 +126,7 @@ class Client:
                 try:
                     # LiteLLM's time-out is between bytes, so a reply that trickles would never meet it.
                     async with asyncio.timeout(self._settings.timeout):
-                        response = await self._litellm.acompletion(**arguments)
+                        response = await unlogged_completion(self._litellm, arguments)
                 except Exception as error:
                     failure = self._classify(error)
                 else:

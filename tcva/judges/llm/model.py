@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextvars import ContextVar
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -22,6 +23,7 @@ _OFFLINE = {
 }
 # Each of these quotes requests or replies at some level.
 _TALKATIVE_LOGGERS = ("LiteLLM", "openai", "httpx", "httpcore", "botocore")
+_NO_MARK = ContextVar[bool]("unused")
 
 
 class Model(Struct, frozen=True):
@@ -48,6 +50,19 @@ def load_litellm() -> ModuleType:
     for name in _TALKATIVE_LOGGERS:
         logging.getLogger(name).setLevel(logging.CRITICAL + 1 if name == "LiteLLM" else logging.WARNING)
     return import_module("litellm")
+
+
+async def unlogged_completion(litellm: ModuleType, arguments: dict[str, Any]) -> Any:
+    """Even with `no-log`, LiteLLM builds a log record of each call, for a fifth of its CPU, unless it is its own.
+
+    That mark is not public. In a release without it calls are only slower.
+    """
+    own_call = getattr(litellm.utils, "is_internal_call", _NO_MARK)
+    token = own_call.set(True)
+    try:
+        return await litellm.acompletion(**arguments)
+    finally:
+        own_call.reset(token)
 
 
 def describe(litellm: ModuleType, settings: JudgeSettings) -> Model:

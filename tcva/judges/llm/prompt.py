@@ -223,7 +223,9 @@ def schema(request: Request, bounded: bool = False) -> dict[str, Any]:
     if graded := of_sentences(request.criteria):
         cites = {"evidence": listed(number, 0, _MOST_CITED)} if FAITHFULNESS in graded else {}
         verdicts = {criterion.name: verdict(REFUSAL, SKIP) for criterion in graded}
-        row, count = record(s=number, quote=text, **cites, why=text, **verdicts), len(request.sentences)
+        count = len(request.sentences)
+        sentence = number | {"minimum": 1, "maximum": count} if bounded else number
+        row = record(s=sentence, quote=text, **cites, why=text, **verdicts)
         # A model that lost count once is held to a row a sentence.
         lists["claims"] = listed(row, count, count if request.problem else count * _MOST_FACTS)
     if count := len(request.passages):
