@@ -20,6 +20,7 @@ HELPER_NAME = re.compile(
 )
 _HELPER_MODEL = re.compile(r"guard|shield|moderation", re.IGNORECASE)
 _LABEL = re.compile(r"[A-Za-z][\w-]{0,30}(?:\s[A-Z]\d{1,2})?|[01](?:\.\d+)?", re.ASCII)
+_REMARK = re.compile(r"(?:yes|no|safe|unsafe|ok|pass|fail|true|false|approved|score|grade|verdict)\b", re.IGNORECASE)
 _TASK_LENGTH = 600
 _LONGEST_HELPER_OUTPUT = 400
 
@@ -90,16 +91,26 @@ def _is_verdict(text: str) -> bool:
 def _reviews(call: Step, earlier: Step) -> bool:
     """Whether the call was shown the earlier one's text and only passed a remark on it."""
     text, reviewed = text_of(call), text_of(earlier)
-    if not any(reviewed in part.text for part in call.prompt[-2:] if part.role is not Role.ASSISTANT):
+    if not any(reviewed[:40] in part.text for part in call.prompt[-2:] if part.role is not Role.ASSISTANT):
         return False
-    task = call.prompt[0].text
-    return _HELPER_TASK.search(task, 0, _TASK_LENGTH) is not None or (len(text) < 20 and _is_prose(reviewed))
+    if _HELPER_TASK.search(call.prompt[0].text, 0, _TASK_LENGTH):
+        return True
+    # An answer may open with yes too, but then the user's question is what it was asked.
+    asked = next((part.text for part in reversed(call.prompt) if part.role is Role.USER), "")
+    is_remark = len(text) < 20 or (len(text) < 200 and _REMARK.match(text) is not None)
+    return is_remark and _is_prose(reviewed) and reviewed[:40] in asked and not asked.rstrip().endswith("?")
 
 
 def _earlier_turns(calls: Sequence[Step], final: Step) -> list[Step]:
     """Answers of the same assistant to other questions. A draft, a retry or a summary for a later call is none."""
     used = "\n".join(part.text for part in final.prompt if part.role is not Role.ASSISTANT)
-    turns = {_asked(call): call for call in calls if _opening(call) == _opening(final) and text_of(call) not in used}
+    said = {part.text.strip() for part in final.prompt if part.role is Role.ASSISTANT}
+    turns = {
+        _asked(call): call
+        for call in calls
+        if (text := text_of(call)) in said
+        or (_opening(call) == _opening(final) and text not in used and (_opening(call) or _is_prose(text)))
+    }
     turns.pop(_asked(final), None)
     return list(turns.values())
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sidecar.traces.facts import expects_material, states_facts
 from sidecar.traces.steps import Kind, Part, Role, Step
@@ -26,15 +27,16 @@ class Extract(Struct):
 def extract(call: Step, answer: str, before: Sequence[Step] = (), known: Sequence[str] = ()) -> Extract | None:
     """None if the question is lost. `known` are the forms of the question that other spans hold, the surest first."""
     retrieved = _retrieved(before)
-    given = [*call.prompt, *(part for part in call.reply if part.role is not Role.ASSISTANT)]
+    prompt = _with_user(call.prompt)
+    given = [*prompt, *(part for part in call.reply if part.role is not Role.ASSISTANT)]
     instructions = "\n\n".join(part.text for part in given if part.role is Role.SYSTEM and part.text)
-    turns = _turns(call.prompt)
+    turns = _turns(prompt)
     asked = [at for at, turn in enumerate(turns) if turn[0].role is Role.USER]
     last = asked[-1] if asked else len(turns)
     splits = {at: split_message([part.text for part in turns[at]]) for at in asked[:-1]}
     if asked:
         splits[last] = _split_turn(turns[last], given, retrieved or [], instructions, known)
-    question = _question(call, turns[last] if last in splits else [], splits.get(last), known)
+    question = _question(prompt, turns[last] if last in splits else [], splits.get(last), known)
     if question is None:
         return None
 
@@ -61,6 +63,13 @@ def extract(call: Step, answer: str, before: Sequence[Step] = (), known: Sequenc
     return Extract(exchange, tuple(evidence.values()), empty)
 
 
+def _with_user(prompt: list[Part]) -> list[Part]:
+    """Some applications send their whole template, question and all, as the system prompt."""
+    if len(prompt) == 1 and prompt[0].role is Role.SYSTEM and split_message([prompt[0].text]).material:
+        return [replace(prompt[0], role=Role.USER)]
+    return prompt
+
+
 def _turns(prompt: Iterable[Part]) -> list[list[Part]]:
     turns: list[list[Part]] = []
     open_turn = False
@@ -74,16 +83,17 @@ def _turns(prompt: Iterable[Part]) -> list[list[Part]]:
     return turns
 
 
-def _question(call: Step, turn: list[Part], split: Split | None, known: Sequence[str]) -> str | None:
-    if any(part.role is Role.GAP for part in call.prompt):
-        return next(iter(known), None)
-    if split is None:
-        whole = any(part.role is not Role.SYSTEM for part in call.prompt) and not any(p.lost for p in call.prompt)
-        return next(iter(known), "" if whole else None)
-    if not any(part.lost for part in turn):
+def _question(prompt: list[Part], turn: list[Part], split: Split | None, known: Sequence[str]) -> str | None:
+    if any(part.role is Role.GAP for part in prompt):
+        split = None
+    if split and not any(part.lost for part in turn):
         return split.question
-    cut_off = not split.question or any(p.lost and p.text.rstrip().endswith(split.question) for p in turn)
-    return next(iter(known), None if cut_off or not all(part.text for part in turn) else split.question)
+    if known:
+        return split_message(known[:1]).question
+    if not (split and split.question and all(part.text for part in turn)):
+        return None
+    # A question that stands ahead of the documents survives a cut among them.
+    return None if any(part.lost and part.text.rstrip().endswith(split.question) for part in turn) else split.question
 
 
 def _retrieved(before: Sequence[Step]) -> list[Part] | None:
@@ -98,14 +108,14 @@ def _split_turn(
 ) -> Split:
     texts = [part.text for part in turn]
     whole = "\n\n".join(texts)
-    if retrieved and whole.strip() in known:
-        return Split(whole.strip())  # The user wrote all of it, and the documents are elsewhere.
     if retrieved:
         expects = any(part.lost or part.text[:_RECOGNISABLE] in whole for part in retrieved)
+        if not expects and whole.strip() in known:
+            return Split(whole.strip())  # The user wrote all of it, and the documents are elsewhere.
     else:
         elsewhere = any(part.role in (Role.RESULT, Role.DOCUMENT) for part in given)
         expects = expects_material(instructions) and not elsewhere and not states_facts(instructions)
-    return split_message(texts, known, expects)
+    return split_message(texts, [each for each in known if each != whole.strip()], expects)
 
 
 def _gather(

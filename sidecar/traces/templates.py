@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from sidecar.traces.facts import states_facts
+from sidecar.traces.values import decoded, fields, to_json
 
 _QUESTION = (
     r"(?:(?:the |my )?(?:user|customer|current|original|follow[- ]?up)(?:'s)?[ _])?(?:question|query)|user[ _](?:input|"
     r"message|request)|pregunta|consulta|pergunta|frage|domanda|vraag|вопрос|質問|问题|問題|질문"
 )
 _CONTEXT = (
-    r"(?:(?:retrieved|relevant|reference|supporting|provided|search|additional)[ _])?(?:contexts?|documents?|docs|"
-    r"sources?|passages?|excerpts?|snippets?|chunks?|references?|knowledge(?:[ _]base)?|articles?|facts|evidence)|"
+    r"(?:(?:retrieved|relevant|reference|supporting|provided|search|additional|start|begin)[ _])?"
+    r"(?:contexts?|documents?|docs|"
+    r"sources?|passages?|excerpts?|snippets?|chunks?|references?|knowledge(?:[ _]base)?|articles?|facts|evidence|notes|"
+    r"background|information)|"
     r"(?:search|retrieval)[ _]results?|(?:context|relevant|retrieved) information(?: is below)?|contexto|contexte|"
     r"kontext|contesto|documentos|dokumente|fuentes|quellen|контекст|コンテキスト|文脈|参考(?:資料|情報|资料)|資料|上下文|资料|문맥"
 )
@@ -23,8 +26,8 @@ _ANSWER = (
 
 
 def _heading(words: str) -> str:
-    opening = r"[ \t]{0,8}(?:#{1,6} ?|\*\*|\[|【)?"
-    closing = r"(?: ?\d{1,3})?(?:(?:\*\*)? ?[:：](?:\*\*)?|[\]】]|(?:\*\*|\.)?\r?$)"
+    opening = r"[ \t]{0,8}(?:#{1,6} ?|\*\*|\[|【|(?:here (?:is|are)|use|answer) (?:th\w+|some) (?:following )?)?"
+    closing = r"(?: ?\d{1,3}| is| block)?(?:(?:\*\*)? ?[:：](?:\*\*)?|[\]】]|(?:\*\*|\.)?\r?$)"
     return f"{opening}(?:{words}){closing}"
 
 
@@ -32,8 +35,10 @@ _HEADING = re.compile(
     rf"^(?:(?P<question>{_heading(_QUESTION)})|(?P<context>{_heading(_CONTEXT)})|{_heading(_ANSWER)})",
     re.IGNORECASE | re.MULTILINE,
 )
-_INLINE_QUESTION = re.compile(r"(?<=[ .])(?:Question|QUESTION|Query): ")
+_INLINE_QUESTION = re.compile(r"(?<=[ .])(?:Question|QUESTION|Query): |(?<=\n)(?:User|Customer|Human): ")
 _SHORT_QUESTION = re.compile(r"(?<=\n)Q: ")
+_FIRST_PERSON = re.compile(r"\s*(?:I|I'm|I've|My) ")
+_SLOT = re.compile(r"context|document|result", re.IGNORECASE)
 _ANSWERED = re.compile(r"\n(?:A|Answer): *\S[^\n]*\n\s*\S")
 _INSTRUCTS = re.compile(
     r"(?:please )?(?:answer|respond|reply|use|cite|remember|instructions?|if the|only)\b", re.IGNORECASE
@@ -67,7 +72,13 @@ class Split(Struct):
 def split_message(texts: Sequence[str], known: Sequence[str] = (), expects_material: bool = False) -> Split:
     """`texts` are the parts of one message. `known` are questions that the rest of the trace shows."""
     text = "\n\n".join(texts)
-    split = _by_tags(text) or _by_headings(text) or (expects_material and _by_known(text, known)) or _by_parts(texts)
+    split = (
+        _by_keys(text)
+        or _by_tags(text)
+        or _by_headings(text)
+        or (expects_material and _by_known(text, known))
+        or _by_parts(texts)
+    )
     split = split or _by_paragraphs(text, expects_material)
     if not split:
         return Split(text.strip())
@@ -98,6 +109,8 @@ def has_empty_context(text: str) -> bool:
         headings = list(_HEADING.finditer(text))
         ends = [heading.start() for heading in headings[1:]] + [len(text)]
         bodies = [text[each.end() : end] for each, end in zip(headings, ends, strict=False) if each["context"]]
+        # An empty "Sources:" or "Notes:" may be the form that the answer is to take.
+        bodies = bodies if any(_SLOT.search(each["context"] or "") for each in headings) else []
     return bool(bodies) and all(_NOTHING.fullmatch(body.strip(_FRAME)) for body in bodies)
 
 
@@ -108,10 +121,18 @@ def _tagged(tag: re.Pattern[str], text: str) -> tuple[str, str, str] | None:
         if (end := text.rfind(f"</{name}>")) < 0:
             continue
         openings = [match for match in tag.finditer(text, 0, end) if match[1] == name]
-        real = [match for match in openings if not text.startswith((" tag", f"</{name}> "), match.end())] or openings
+        real = [match for match in openings if not text.startswith((" tag", f"</{name}> "), match.end())]
         if real:
             return text[: real[0].start()], text[real[0].end() : end], text[end + len(name) + 3 :]
     return None
+
+
+def _by_keys(text: str) -> Split | None:
+    values = dict(fields(decoded(text)))
+    key = next((key for key in values if re.fullmatch(_QUESTION, key, re.IGNORECASE)), None)
+    if key is None or not isinstance(question := values.pop(key), str):
+        return None
+    return Split(question, [to_json(values)] if any(values.values()) else [])
 
 
 def _by_tags(text: str) -> Split | None:
@@ -133,6 +154,8 @@ def _by_headings(text: str) -> Split | None:
     headings = list(_HEADING.finditer(text))
     questions = [each for each in headings if each["question"]]
     context = next((each for each in headings if each["context"]), None)
+    if context and _FIRST_PERSON.match(text, context.end()):
+        return None  # Users write such headings too.
     if not questions and context:
         questions = list(_INLINE_QUESTION.finditer(text, context.end()))
     questions = questions or list(_SHORT_QUESTION.finditer(text))
@@ -152,8 +175,9 @@ def _by_headings(text: str) -> Split | None:
         return None
     before, after = text[: context.start()], text[context.start() :]
     *material, last = _PARAGRAPH.split(after.strip())
-    if not material and _asks(last.rpartition("\n")[2]) and "\n" in last:
-        material, last = [last.rpartition("\n")[0]], last.rpartition("\n")[2]
+    lines, _, line = last.rpartition("\n")
+    if lines and _asks(line):
+        material, last = [*material, lines], line
     if material and not _asks(before) and (_asks(last) or not before.strip()):
         return Split(last, [before + "\n\n".join(material)])
     return Split(before, [after]) if before.strip() else None
@@ -190,7 +214,7 @@ def _by_paragraphs(text: str, expects_material: bool) -> Split | None:
         return None
     head, tail = paragraphs[0], paragraphs[-1]
     points = [len(each) < 400 and _POINTS_AT_TEXT.search(each) is not None for each in (head, tail)]
-    if not expects_material and not any(points):
+    if not (expects_material or any(points) or head.startswith("[1] ")):
         return None
     if not _asks(tail) and (_asks(head) or (points[0] and not points[1])):
         return Split(head, ["\n\n".join(paragraphs[1:])])

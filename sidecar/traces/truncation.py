@@ -25,7 +25,7 @@ def mark_cuts(attributes: dict[str, Any], limit: int | None) -> None:
 
 def _is_limit(length: int, values: set[str]) -> bool:
     binary = length.bit_count() == 1
-    if length >= 1000 and (binary or length % 1000 == 0 or length % 1024 == 0 or (length + 1).bit_count() == 1):
+    if (binary and length >= 256) or length % 1000 == 0 or length % 1024 == 0 or length in (4095, 65535):
         return True
     unfinished = [value for value in values if not value.rstrip().endswith(_ENDINGS)]
     if len(unfinished) > 1 or any(map(_is_unclosed, values)):

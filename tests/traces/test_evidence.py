@@ -44,6 +44,13 @@ TEMPLATES = [
     "Contexto:\n{d}\n\nPregunta: {q}",
     "資料：\n{d}\n\n質問：{q}",
     "Here is some information:\n{d}\n\nQ: {q}\nA:",
+    "[1] {d}\n\n{q}",
+    "Documents:\n```\n{d}\n```\nUser: {q}\nAssistant:",
+    "Here is the context: {d}\n\nHere is the question: {q}",
+    "{q}\n\nUse these search results:\n{d}",
+    "Answer the following question: {q}\n\nBackground:\n{d}",
+    "START CONTEXT BLOCK\n{d}\nEND OF CONTEXT BLOCK\n{q}",
+    '{{"context": "{d}", "question": "{q}"}}',
     "Answer using the following information.\n\n{d}\n\n{q}",
 ]
 
@@ -77,6 +84,11 @@ def test_what_a_user_asserts_is_not_evidence(message):
     assert (exchange.question, exchange.evidence) == (message, (FACT,))
 
 
+def test_a_template_sent_as_the_system_prompt():
+    exchange = exchange_of(chat([], system=f"Context:\n{FACT}\n\nQuestion: {QUESTION}", parent=None))
+    assert (exchange.question, exchange.evidence) == (QUESTION, (f"Context:\n{FACT}",))
+
+
 def test_a_text_pasted_for_a_summary_is_evidence():
     exchange = exchange_of(chat(f"Summarize this notice.\n\n{DOCS}", system="", parent=None))
     assert (exchange.question, exchange.evidence) == ("Summarize this notice.", (DOCS,))
@@ -86,6 +98,13 @@ def test_the_retrievers_query_finds_the_question_in_an_unknown_template():
     sample = sample_of(root(), retrieval(FACT, OTHER_FACT), chat(f"{DOCS}\n=> Kunde schreibt: {QUESTION}", system=""))
     assert (sample.exchange.question, sample.exchange.evidence[:2]) == (QUESTION, (FACT, OTHER_FACT))
     assert sample.evidence_names[:2] == ("doc-0", "doc-1")
+
+
+def test_a_wrapper_that_was_given_the_filled_template_does_not_make_it_the_question():
+    message = f"Context:\n{FACT}\n\nQuestion: {QUESTION}"
+    wrapper = root({"ai.operationId": "ai.generateText", "ai.prompt": {"prompt": message}})
+    exchange = exchange_of(wrapper, retrieval(FACT, query="hours"), chat(message, system=""))
+    assert (exchange.question, exchange.evidence) == (QUESTION, (FACT,))
 
 
 def test_a_document_that_never_reached_the_model_is_not_evidence():
@@ -114,6 +133,10 @@ def test_earlier_turns_give_their_documents_but_not_their_words():
         "Follow the rules below.\n- Greet customers warmly\n- Sidestep legal advice\n- Offer at most 3 options",
         "Translate the following text to French. Preserve the original formatting.",
         "Act as a tutor. Accuracy is very important. Tone: friendly and calm.",
+        "You help flyers.\n\nGuidelines:\n- Customers may be upset, so stay calm.\n- Keep replies under 100 words.",
+        "You are a Python developer. Prefer the standard library. Code must follow PEP 8.",
+        "You are a writer. Jokes are welcome. Stories must be suitable for children.",
+        "Use only the notes below.\n\nIf you do not know, say so.",
         "Eres un asistente amable. Responde siempre en español. Mantén un tono cercano.",
         "Du bist ein hilfreicher Assistent. Antworte kurz und höflich.",
         "あなたは親切なアシスタントです。丁寧に答えてください。",
@@ -134,6 +157,9 @@ def test_a_role_and_instructions_are_not_facts(prompt):
         "You help guests.\n\nOpening hours: Monday to Friday",
         'Answer from this record: {"plan": "gold", "seats": 5}',
         "Always tell customers that refunds take 5 days.",
+        "Use only the notes below.\n\nUsers can reset a password from the login page.",
+        "You are a bank assistant.\n\n<policy>\nYou can freeze your card in the app.\n</policy>",
+        "Context:\nNever mix bleach with ammonia.",
         "Eres el asistente del museo. El museo cierra los martes.",
         "あなたは案内係です。休館日は毎週火曜日です。",
         "Ты помощник музея. Музей закрыт по вторникам.",
@@ -147,6 +173,9 @@ def test_facts_in_a_system_prompt_are_noticed(prompt):
     ("spans", "evidence", "empty"),
     [
         ([chat(system=ROLE)], None, False),
+        ([chat(system=f"{ROLE} End with:\nSources:")], None, False),
+        ([chat(system=f"{ROLE} Documents come in <context></context> tags.")], None, False),
+        ([chat("Background: I am new here, and the pass is 2 euros.\n\nWhen does it open?", system=ROLE)], None, False),
         ([retrieval(), chat(system=ROLE)], (), True),
         ([chat(f"Context:\n\n\nQuestion: {QUESTION}", system=ROLE)], (), True),
         ([chat(f"<context></context>\n{QUESTION}", system=ROLE)], (), True),
@@ -225,7 +254,7 @@ def test_a_whole_text_is_not_taken_for_a_cut_one():
         for n in range(40, 3000)
         if exchange_of(flat([("system", LONG[: n - 1] + "."), ("user", QUESTION)])).evidence_lost
     ]
-    assert lost == [1000, 1023, 1024, 2000, 2047, 2048]
+    assert lost == [256, 512, 1000, 1024, 2000, 2048]
 
 
 def test_a_configured_limit_replaces_the_guess():

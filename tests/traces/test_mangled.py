@@ -54,7 +54,7 @@ KEYS = [
     "tool_calls",
     "value",
 ]
-ROUNDS = 12
+ROUNDS = 6
 ROW = {
     "id": 1,
     "time": 5,

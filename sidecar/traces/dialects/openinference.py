@@ -1,5 +1,6 @@
 """OpenInference (Arize Phoenix)."""
 
+import re
 from typing import Any
 
 from sidecar.traces.bodies import offer_tools, read_request, read_response, wholeness
@@ -10,6 +11,8 @@ from sidecar.traces.otlp import Span
 from sidecar.traces.steps import Kind, Part, Role, Step
 from sidecar.traces.values import Fields, first, indexed, string
 
+_GEMINI_TOOL = "message.tool_calls.0.tool_call.function.name"
+_REPR = re.compile(r"[A-Z]\w+\(\w+=")
 _SIGNS_OF_A_CALL = ("llm.output_messages.0.message.role", "llm.input_messages.0.message.role")
 
 
@@ -47,6 +50,8 @@ def _call(span: Span) -> Step:
     messages = {index: _message(flat) for index, flat in indexed(attributes, "llm.input_messages.").items()}
     prompt = flat_prompt(messages, span.dropped > 0, ends_whole=False) or read_prompt(_completion_prompt(attributes))
     reply = read_reply([_message(flat) for flat in indexed(attributes, "llm.output_messages.").values()])
+    if span.dropped and next(reversed(attributes)).startswith("llm.output_messages."):
+        reply.append(Part(Role.ASSISTANT, lost=True))
     # The raw bodies hold what the flat messages lack: ids, search results, and whatever the attribute limit dropped.
     read_request(raw, attributes.get("input.value"))
     read_response(raw, attributes.get("output.value"))
@@ -54,7 +59,8 @@ def _call(span: Span) -> Step:
         has_system = any(part.role is Role.SYSTEM for part in raw.prompt)
         prompt = [part for part in prompt if part.role is Role.SYSTEM and not has_system] + raw.prompt
     if raw.reply and (
-        not reply or (raw.response_id and not any(p.lost for p in raw.reply if p.role is Role.ASSISTANT))
+        not (reply or span.dropped)
+        or (raw.response_id and not any(p.lost for p in raw.reply if p.role is Role.ASSISTANT))
     ):
         reply = raw.reply
     step.prompt, step.reply = max(step.prompt, prompt, key=wholeness), max(step.reply, reply, key=wholeness)
@@ -63,7 +69,7 @@ def _call(span: Span) -> Step:
     step.model = string(attributes, "llm.model_name") or raw.model or step.model
     step.response_id = raw.response_id or step.response_id
     step.resumes, step.tools_offered, step.hosted_search = raw.resumes, raw.tools_offered, raw.hosted_search
-    step.stopped_for_tool = "tool" in string(attributes, "llm.finish_reason")
+    step.stopped_for_tool = "tool" in string(attributes, "llm.finish_reason") or _GEMINI_TOOL in attributes
     offer_tools(step, [flat.get("tool.json_schema") for flat in indexed(attributes, "llm.tools.").values()])
     step.question = step.question or bare_question(attributes.get("llm.prompt_template.variables"))
     return step
@@ -71,6 +77,8 @@ def _call(span: Span) -> Step:
 
 def _is_request(raw: list[Part], flat: list[Part]) -> bool:
     """Some frameworks record a function's arguments instead, or messages as their `repr`."""
+    if any(_REPR.match(part.text) for part in raw):
+        return False
     if not raw or raw[-1].role is Role.GAP or not any(part.text for part in raw):
         return not flat
     texts = {part.text for part in raw}
