@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable
 from itertools import islice
 
-from sidecar.intake import Intake
+from sidecar.intake import DEPTH_LASTS, Intake
 from sidecar.loops import repeat
 from sidecar.policy import Policies
 from sidecar.records import Sample
 from sidecar.store.base import Store, Timing, Trace
 
 _BATCH = 200
-_POLL = 0.03
+_POLL, _LONGEST_REST = 0.02, 1.0
 _LOOK_AGAIN = 3.0
 """A trace that waits for a lagging partition, or whose replica has died, falls due again after this long."""
 
@@ -27,10 +27,13 @@ class Assembler:
     async def step(self) -> float:
         now = time.time()
         if not (traces := await self._store.lease_traces(_BATCH, now, now + _LOOK_AGAIN)):
-            return _POLL
+            return await self._rest()
         timing, read_up_to = self._intake.timing(), await self._intake.read_up_to()
+        lag_has_had_time = timing.now >= self._intake.reading_since + timing.max_wait
         caught_up = [
-            each for each in traces if _at_cap(each, timing) or each.last_record_time + timing.settle <= read_up_to
+            each
+            for each in traces
+            if (lag_has_had_time and _at_cap(each, timing)) or each.last_record_time + timing.settle <= read_up_to
         ]
         reader = self._intake.reader
         assemblies = await asyncio.to_thread(lambda: [reader.assemble(trace.bodies) for trace in caught_up])
@@ -45,6 +48,13 @@ class Assembler:
         if whole:
             await self._close(whole, timing)
         return 0 if len(traces) == _BATCH else _POLL
+
+    async def _rest(self) -> float:
+        """While the inbox holds no trace, none can fall due before it has settled."""
+        if (await self._intake.depth()).traces:
+            return _POLL
+        timing = self._intake.timing()
+        return max(min(timing.settle, timing.max_wait, _LONGEST_REST) - DEPTH_LASTS, _POLL)
 
     async def _close(self, whole: list[tuple[Trace, list[Sample]]], timing: Timing) -> None:
         kept = [(trace, list(filter(self._policies().is_sampled, samples))) for trace, samples in whole]

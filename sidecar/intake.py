@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from sidecar.config.root import InboxConfig
 from sidecar.coverage import Arrivals
+from sidecar.errors import StoreUnavailable
 from sidecar.evaluator import unjudged
 from sidecar.labels import Labels
 from sidecar.ledger.entries import OTHER, Series, digest
@@ -25,11 +26,11 @@ from sidecar.traces import TraceReader
 
 LEASE = 15.0
 """Seconds after which the work of a replica that has died goes to another."""
+DEPTH_LASTS = 0.25
 
 _FURTHEST_AHEAD = 300.0
 _WRITTEN_AT_ONCE = 1000
 _LAG_SHELF, _CAUGHT_UP_FOR, _MOST_REPLICAS = "lag", 2.5, 1000
-_DEPTH_LASTS = 0.25
 
 decode_sample = msgpack.Decoder(Sample).decode
 
@@ -52,6 +53,9 @@ class Intake:
         self._depth, self._depth_time = Depth(0, 0, 0, 0), -math.inf
         self._thinning = asyncio.Lock()
         self._extra_parts: Counter[str] = Counter()
+        self._own_read_up_to = math.inf
+        self.reading_since = time.time()
+        """The start, or the end of the store's last outage. Before it no partition could catch up."""
         self.arrivals = Arrivals(store, metrics)
         self.queued = asyncio.Event()
         """Set when this replica has queued jobs."""
@@ -115,11 +119,15 @@ class Intake:
         if inbox.when_full == "thin" and surplus(receipt.depth, inbox):
             await self._thin(inbox)
 
+    async def depth(self) -> Depth:
+        """As it was up to `DEPTH_LASTS` seconds ago."""
+        if time.monotonic() > self._depth_time + DEPTH_LASTS:
+            self._depth, self._depth_time = await self._store.depth(), time.monotonic()
+        return self._depth
+
     async def is_full(self) -> bool:
         """Whether the sources must wait. Pieces of traces cannot be thinned, so too many of them always mean yes."""
-        if time.monotonic() > self._depth_time + _DEPTH_LASTS:
-            self._depth, self._depth_time = await self._store.depth(), time.monotonic()
-        inbox, depth = self._policies().config.inbox, self._depth
+        inbox, depth = self._policies().config.inbox, await self.depth()
         at_bounds = depth.jobs >= inbox.max_exchanges or depth.job_bytes >= inbox.max_megabytes * 2**20
         too_many_pieces = depth.traces >= inbox.max_exchanges or depth.trace_bytes >= inbox.max_megabytes * 2**20
         return too_many_pieces or (at_bounds and inbox.when_full == "pause")
@@ -130,13 +138,19 @@ class Intake:
         Even None vouches only for the next moments, so traces wait for the partitions of a replica that has died.
         """
         now = time.time()
-        value = msgpack.encode(float(now + _CAUGHT_UP_FOR if read_up_to is None else read_up_to))
-        await self._store.keep([Kept(_LAG_SHELF, writer, value, now + lasts, _MOST_REPLICAS)], now)
+        self._own_read_up_to = float(now + _CAUGHT_UP_FOR if read_up_to is None else read_up_to)
+        report = Kept(_LAG_SHELF, writer, msgpack.encode(self._own_read_up_to), now + lasts, _MOST_REPLICAS)
+        try:
+            await self._store.keep([report], now)
+        except StoreUnavailable:
+            self.reading_since = time.time()
+            raise
 
     async def read_up_to(self) -> float:
         """The record time before which every replica has read its partitions."""
         reports = await self._store.browse(_LAG_SHELF, _MOST_REPLICAS, time.time())
-        return min((msgpack.decode(value, type=float) for _, value in reports), default=math.inf)
+        # Its own too: after an outage the reports in the store have expired.
+        return min([self._own_read_up_to, *(msgpack.decode(value, type=float) for _, value in reports)])
 
     async def _thin(self, inbox: InboxConfig) -> None:
         async with self._thinning:

@@ -128,7 +128,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         except StoreUnavailable as error:
             if not self._store_down:
                 self._store_down = True
-                self._rewind(f"Kafka waits for the store: {error}")
+                self._rewind(f"Kafka waits for the store: {str(error).rstrip('.')}")
             return False
         if self._store_down:
             log.info("The store is back")

@@ -45,7 +45,7 @@ class Status:
         self._turned_at = time.monotonic()
         self._heard_at: float | None = None
         self._outside_since: float | None = None
-        self._surveyed_at = time.time()
+        self._surveyed_at = 0.0
         self._behind_since: float | None = None
         self._store_down = False
         self._problem = ""
@@ -67,7 +67,7 @@ class Status:
 
     @property
     def traces_read_until(self) -> float | None:
-        """The record time up to which the lagging OTLP partitions are read. None when none lags."""
+        """The record time up to which the lagging OTLP partitions are read. None when none lags; 0 until known."""
         if self._behind_since is None and time.time() - self._surveyed_at > 2:
             return self._surveyed_at
         return self._behind_since

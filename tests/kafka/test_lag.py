@@ -1,0 +1,58 @@
+"""A trace is not closed while a partition that may hold the rest of it lies unread."""
+
+import asyncio
+import time
+
+import pytest
+from msgspec.structs import replace
+
+from sidecar.assembler import Assembler
+from sidecar.config import Config
+from sidecar.intake import Intake
+from sidecar.policy import Policies
+from sidecar.recorder import Recorder
+from sidecar.sinks.prometheus import Metrics
+from tests.traces.builders import NOW, chat, otlp
+
+
+@pytest.fixture
+def start(store, monkeypatch):
+    monkeypatch.setattr("sidecar.assembler._LOOK_AGAIN", 0)
+
+    def replica(max_wait):
+        policies, metrics = Policies(Config(traces={"settle": 0, "max_wait": max_wait})), Metrics()
+        intake = Intake(store, b"salt", lambda: policies, metrics, Recorder(store, lambda: policies, metrics, []))
+        return intake, Assembler(store, intake, lambda: policies)
+
+    return replica
+
+
+async def write_trace(intake, record_time):
+    record = replace(otlp(chat(parent=None, at=time.time() - NOW)), time=record_time)
+    await intake.write(intake.read([record]))
+
+
+async def is_closed(store, assembler):
+    await asyncio.sleep(0.01)
+    await assembler.step()
+    return (await store.depth()).jobs == 1
+
+
+async def test_a_replica_that_died_caught_up_holds_later_traces(store, start):
+    (dead, _), (intake, assembler) = start(600), start(600)
+    await dead.report_lag("dead", None, lasts=600)
+    await write_trace(intake, time.time() + 10)
+    assert not await is_closed(store, assembler)
+    await dead.report_lag("dead", None, lasts=0)
+    assert await is_closed(store, assembler)
+
+
+async def test_a_trace_from_before_a_restart_waits_for_the_lag_though_past_its_cap(store, start):
+    await write_trace(start(0.001)[0], time.time())
+    intake, assembler = start(0.001)
+    # As if it were still within max_wait of its start.
+    intake.reading_since += 600
+    await intake.report_lag("new", 0, lasts=600)
+    assert not await is_closed(store, assembler)
+    intake.reading_since -= 600
+    assert await is_closed(store, assembler)
