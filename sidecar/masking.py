@@ -6,8 +6,12 @@ invented one. Patterns run only around cheap clues, which keeps ordinary text fa
 
 import hmac
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tcva.exchange import Exchange, Turn
 
 
 class _Secret(NamedTuple):
@@ -97,7 +101,41 @@ class Masker:
         self._salt = salt
 
     def __call__(self, text: str) -> str:
-        found = [*_keys(text), *_addresses(text), *_numbers(text)]
+        return self._hide(text, [*_keys(text), *_addresses(text), *_numbers(text, _evident_number)])
+
+    def throughout(self, exchange: Exchange) -> Exchange:
+        """Masks a number in all of an exchange's masked texts where one of them showed what it is.
+
+        Bare digits are a phone number only by the words around them. Masked in the answer and not in the evidence, a
+        quoted number would look invented.
+        """
+        texts = [exchange.answer, exchange.question, exchange.instructions, *(exchange.evidence or ())]
+        known = set(_PLACEHOLDER.findall("\n".join([*texts, *(turn.text for turn in exchange.history)])))
+        if not known:
+            return exchange
+
+        def known_number(text: str, number: re.Match[str]) -> _Secret | None:
+            readings = (_read_number(number, abroad) for abroad in (False, True))
+            return next((secret for secret in readings if secret and self._placeholder(secret) in known), None)
+
+        def hidden(text: str) -> str:
+            return self._hide(text, _numbers(text, known_number))
+
+        answer, question, instructions, *evidence = map(hidden, texts)
+        return replace(
+            exchange,
+            answer=answer,
+            question=question,
+            instructions=instructions,
+            evidence=exchange.evidence and tuple(evidence),
+            history=tuple(Turn(turn.role, hidden(turn.text)) for turn in exchange.history),
+        )
+
+    def _placeholder(self, secret: _Secret) -> str:
+        digest = hmac.digest(self._salt, f"{secret.kind}:{secret.value}".encode(errors="replace"), "sha256")
+        return f"[{secret.kind}-{digest[:3].hex()}]"
+
+    def _hide(self, text: str, found: Iterable[_Secret]) -> str:
         parts, done, quotes, brackets = [], 0, 0, False
         for secret in sorted(found, key=lambda each: (each.start, -each.end)):
             if secret.start < done:
@@ -106,8 +144,7 @@ class Masker:
             quotes += _ESCAPE.sub("", before).count('"')
             brackets = brackets or "{" in before or "[" in before
             quote = _json_quote(text, secret, in_string=quotes % 2 == 1) if brackets else ""
-            digest = hmac.digest(self._salt, f"{secret.kind}:{secret.value}".encode(errors="replace"), "sha256")
-            parts += [before, f"{quote}[{secret.kind}-{digest[:3].hex()}]{quote}"]
+            parts += [before, quote, self._placeholder(secret), quote]
             done = secret.end
         return "".join([*parts, text[done:]])
 
@@ -149,32 +186,37 @@ def _addresses(text: str) -> Iterator[_Secret]:
         floor = at + 1
 
 
-def _numbers(text: str) -> Iterator[_Secret]:
+def _numbers(text: str, read: Callable[[str, re.Match[str]], _Secret | None]) -> Iterator[_Secret]:
     for run in _DIGIT_RUN.finditer(text):
         escape = _just_before(_OPEN_ESCAPE, text, run.start(), 5)
         at = escape.start() + 6 if escape else max(0, run.start() - 3)
         while (number := _NUMBER.search(text, at, run.end() + 2)) and number.end() <= run.end():
-            if secret := _card_or_phone(text, number):
+            if secret := read(text, number):
                 yield secret
             # Where these digits were no secret, one may begin at a later group of them.
             at = number.end() if secret else number.start() + 1
 
 
-def _card_or_phone(text: str, number: re.Match[str]) -> _Secret | None:
-    form, (start, end) = number.lastgroup, number.span()
-    if form == "plain" and not _just_before(_PHONE_WORD, text, start, 48):
+def _evident_number(text: str, number: re.Match[str]) -> _Secret | None:
+    """A card or phone number, where its form or the words before it say so."""
+    form, start = number.lastgroup, number.start()
+    doubtful = form == "plain" or (form == "trunk" and not 10 <= sum(map(str.isdecimal, number[0])) <= 12)
+    if doubtful and not _just_before(_PHONE_WORD, text, start, 48):
         return None
     if _DATE_OR_DECIMAL.fullmatch(number[0].lstrip("(")) or (number[0].isdecimal() and text[start - 1 : start] == "-"):
         return None
     if form != "abroad" and _just_before(_ID_WORD, text, start):
         return None
+    return _read_number(number, abroad=form == "abroad")
+
+
+def _read_number(number: re.Match[str], abroad: bool) -> _Secret | None:
+    start, end = number.span()
     start += number[0].startswith("(") and ")" not in number[0]
     digits = "".join(str(int(digit)) for digit in number[0] if digit.isdecimal())
-    if form == "card":
+    if number.lastgroup == "card":
         return _Secret(start, end, "card", digits) if _CARD.fullmatch(digits) and _luhn(digits) else None
-    if form == "trunk" and not 10 <= len(digits) <= 12 and not _just_before(_PHONE_WORD, text, start, 48):
-        return None
-    if form == "abroad":
+    if abroad:
         digits = _COUNTRY_CODE.sub("", digits.lstrip("0"), count=1)
     # The number within its country is what all of its spellings share.
     digits = digits.lstrip("0")

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sidecar.masking import Masker
 from sidecar.policy import Policies
 from sidecar.records import SPAN_KEY, Assembly, Format, Reading, Record, Reject, Sample
 from sidecar.sampling import is_sampled
@@ -19,7 +20,7 @@ from sidecar.traces.pieces import PieceMaker, decode_step
 from sidecar.traces.plain import RowReader
 from sidecar.traces.samples import make_key
 from sidecar.traces.skips import Skip, Unreadable
-from sidecar.traces.steps import Kind, Mask
+from sidecar.traces.steps import Kind
 from sidecar.traces.times import epoch_seconds
 from sidecar.traces.values import load_json
 
@@ -32,7 +33,7 @@ OTLP_JSON = re.compile(rb'\s*\{\s*"resource(?:Spans|Logs|Metrics)"')
 class TraceReader:
     """Pure and thread-safe. Bad input becomes a Reject or a skipped Sample, never an exception."""
 
-    def __init__(self, policies: Policies, mask: Mask | None = None, sample: bool = True) -> None:
+    def __init__(self, policies: Policies, mask: Masker | None = None, sample: bool = True) -> None:
         self._policies, self._mask = policies, mask
         self._rate = policies.highest_sample_rate if sample else 1.0
         self._length_limit = policies.config.traces.value_length_limit
@@ -63,7 +64,7 @@ class TraceReader:
             reading.rejects.append(_reject(error, record, place))
             return
         if sample:
-            reading.samples.append(sample)
+            reading.samples.append(self._masked_alike(sample))
         else:
             reading.unsampled += 1
 
@@ -71,7 +72,8 @@ class TraceReader:
         steps = []
         try:
             steps = [decode_step(body) for body in bodies]
-            return Trace(steps, self._policies, self._labeller).assemble()
+            assembly = Trace(steps, self._policies, self._labeller).assemble()
+            return replace(assembly, samples=list(map(self._masked_alike, assembly.samples)))
         except Exception as error:
             # One trace must not stop the others, and it still has to end.
             return Assembly(
@@ -87,6 +89,11 @@ class TraceReader:
                     if step.kind is Kind.CALL
                 ][:1]
             )
+
+    def _masked_alike(self, sample: Sample) -> Sample:
+        if self._mask and sample.exchange:
+            return replace(sample, exchange=self._mask.throughout(sample.exchange))
+        return sample
 
     def _read_otlp(self, record: Record, reading: Reading) -> None:
         sampled, maker, nameless = _Sampled(self._rate, reading), None, 0

@@ -1,10 +1,16 @@
+import json
 import logging
 
 import pytest
 
 from sidecar import answers
+from sidecar.config import Config
 from sidecar.erasure import erase_tenant
 from sidecar.ledger.entries import Series
+from sidecar.masking import Masker
+from sidecar.policy import Policies
+from sidecar.records import Format, Record
+from sidecar.traces import TraceReader
 from tests.support.sidecar import read_ledger
 
 PERSONAL = {
@@ -49,6 +55,16 @@ async def test_masked_text_still_shows_an_invented_number(serve, llm):
     for seen in (str(llm.requests), str(result)):
         assert "7946" not in seen
         assert "ada@" not in seen
+
+
+@pytest.mark.parametrize("stored", ['{"owner": "2079460958"}', '{"id": 442079460958}', "Ref 020 7946 0958 is ours."])
+def test_a_number_that_one_text_gives_away_is_masked_in_all(stored):
+    row = {"context": [stored, "Parcel 2079460111 left."], "answer": "Ring +44 20 7946 0958."}
+    reader = TraceReader(Policies(Config()), Masker(b"salt"))
+    [sample] = reader.read([Record(json.dumps(row).encode(), Format.JSON, 0)]).samples
+    assert sample.exchange.answer.removeprefix("Ring ").rstrip(".") in sample.exchange.evidence[0]
+    assert "0958" not in str(sample.exchange)
+    assert sample.exchange.evidence[1] == "Parcel 2079460111 left."
 
 
 async def test_a_tenant_can_have_no_text_kept(serve, redis, redis_config):

@@ -8,6 +8,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, TracesData
 
 from sidecar.config import Config
+from sidecar.masking import Masker
 from sidecar.policy import Policies
 from sidecar.records import Format, Record
 from sidecar.traces import TraceReader
@@ -23,7 +24,12 @@ _ids = count(1000)
 
 
 def reader(mask=None, sample=True, **config):
-    return TraceReader(Policies(Config.model_validate(config)), mask, sample)
+    """`mask` is any function from text to text."""
+
+    class OwnMasker(Masker):
+        __call__ = staticmethod(mask)
+
+    return TraceReader(Policies(Config.model_validate(config)), mask and OwnMasker(b""), sample)
 
 
 def _value(value):
