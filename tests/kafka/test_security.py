@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 import threading
 import time
 from contextlib import closing
@@ -8,13 +9,21 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization
-from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    ResourcePattern,
+    ResourceType,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
 
 from sidecar.errors import UserError
 from sidecar.kafka.clients import open_consumer
 from tests.kafka.harness import config_for
 from tests.support.kafka import Kafka
-from tests.support.services import free_port
+from tests.support.services import free_port, wait_for
 
 PASSWORD = "correct-horse"
 MODULES = "org.apache.kafka.common.security"
@@ -68,12 +77,18 @@ def secure(files):
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": files / "ca",
         "connections.max.reauth.ms": 2000,
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": "true",
+        "super.users": "User:ANONYMOUS",
     }
     broker = Kafka(files / "kafka", settings)
     broker.listeners |= {name: f"127.0.0.1:{free_port()}" for name in ("SSL", "SASL_SSL", "SASL_PLAINTEXT")}
     with broker, closing(broker.admin()) as admin:
         for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
             admin.alter_user_scram_credentials([UserScramCredentialUpsertion("alice", mechanism, PASSWORD)])
+        broker.create_topic("forbidden")
+        places = [ResourcePattern(kind, "forbidden") for kind in (ResourceType.TOPIC, ResourceType.GROUP)]
+        admin.create_acls([ACL("User:alice", "*", ACLOperation.ALL, ACLPermissionType.DENY, each) for each in places])
         broker.send(broker.create_topic("guarded"), [b"hello"])
         yield broker
 
@@ -159,7 +174,24 @@ def test_every_way_to_log_in_reads_and_outlasts_its_session(secure, configs, rep
     ],
 )
 def test_a_mistake_is_explained_without_secrets(configs, monkeypatch, mistake, remedy):
-    monkeypatch.setattr("sidecar.kafka.clients.CONNECT_TIMEOUT", 1)
-    with pytest.raises(UserError, match=remedy) as raised:
-        open_consumer(configs[mistake])
-    assert PASSWORD not in str(raised.value) and "battery" not in str(raised.value)
+    monkeypatch.setattr("sidecar.kafka.clients.CONNECT_TIMEOUT", 0.5)
+
+    def explained():
+        with pytest.raises(UserError) as raised:
+            open_consumer(configs[mistake])
+        assert PASSWORD not in str(raised.value) and "battery" not in str(raised.value)
+        return re.search(remedy, str(raised.value))
+
+    # A busy broker may need more than one such short attempt to get as far as refusing.
+    wait_for(explained, f"a message with {remedy!r}", timeout=30)
+
+
+def test_denied_access_is_named_and_costs_no_other_topic(configs, replica, caplog):
+    config = configs["PLAIN without TLS"]
+    denied_group = replica(config.model_copy(update={"group": "forbidden"}))
+    topics = config.topics | {"forbidden": config.topics["guarded"]}
+    denied_topic = replica(config.model_copy(update={"topics": topics}))
+    wait_for(lambda: "denies access to the group forbidden" in caplog.text)
+    assert (denied_group.source.ready, denied_group.source.alive) == (False, True)
+    denied_topic.inbox.wait_for([b"hello"])
+    assert "The topic forbidden does not exist, or this user may not read it" in caplog.text

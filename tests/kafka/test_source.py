@@ -99,13 +99,13 @@ def test_commits_behind_the_inbox_and_on_stop(kafka, replica):
 
 def test_waits_out_a_store_outage_in_the_group(kafka, replica):
     topic = kafka.create_topic()
-    config = config_for(kafka, topic, format="otlp_traces", max_poll_interval=2)
+    config = config_for(kafka, topic, format="otlp_traces", max_poll_interval=4, session_timeout=30)
     running = replica(config).until_ready()
     running.inbox.down = True
     kafka.send(topic, numbered(0, 30))
     wait_for(lambda: running.metric("kafka_lag_records", topic=topic) == 30)
     reports = len(running.inbox.lag_reports)
-    wait_for(lambda: len(running.inbox.lag_reports) > reports + 2, "more than a poll interval to pass")
+    wait_for(lambda: len(running.inbox.lag_reports) > reports + 4, "more than a poll interval to pass")
     assert running.inbox.lag_reports[-1] is not None
     assert (running.source.ready, running.source.alive, running.metric("kafka_paused")) == (False, True, 1)
     assert committed_total(kafka, config) == 0
