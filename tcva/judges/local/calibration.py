@@ -9,19 +9,64 @@ import msgspec
 
 from tcva.verdicts import Verdict
 
+Signals = Mapping[str, float]
 
-class Calibration(msgspec.Struct, frozen=True):
+# In words of statements. Between the two, the short-answer model fades out.
+_SHORT_ANSWER, _LONG_ANSWER = 30, 70
+_WORST = 3
+# A risk that is graded `minor`.
+_FAULT = 0.7
+
+
+class Logistic(msgspec.Struct, frozen=True):
     bias: float
     weights: dict[str, float]
+
+    def __call__(self, signals: Signals) -> float:
+        return 1 / (1 + math.exp(-self.bias - sum(weight * signals[name] for name, weight in self.weights.items())))
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    any_answer: Logistic
+    """Fitted on RAGTruth, where long sentences merge and reword passages, and entailment alone often errs."""
+    short_answer: Logistic
+    """Fitted on BEGIN, where replies are short and entailment can be trusted."""
     risk_cuts: list[float]
     """The risks at which `mostly`, `partial`, `minor` and `none` begin."""
     screen_threshold: float
     relevance_cuts: list[float]
     """Likewise, for a statement's distance from the question."""
+    talk_weights: list[list[float]]
+    """For a statement, a courtesy and a refusal: the weight of each talk signal, and the bias."""
 
-    def risk(self, signals: Mapping[str, float]) -> float:
-        """How likely it is that annotators would mark the statement as unsupported."""
-        return 1 / (1 + math.exp(-self.bias - sum(weight * signals[name] for name, weight in self.weights.items())))
+    def risk(self, signals: Signals, answer_words: int) -> float:
+        """How likely it is, from 0 to 1, that annotators would mark the statement as unsupported."""
+        brevity = _fade(answer_words, _SHORT_ANSWER, _LONG_ANSWER)
+        # Dialogue annotators punish new words, but a clear paraphrase is no fault.
+        unentailed = _fade(signals["entailed"], 2, 3.5)
+        floor = _FAULT + 0.25 * brevity if _is_plainly_wrong(signals) else 0
+        short = self.short_answer(signals) * brevity * unentailed
+        # A related claim that merely lacks support is `minor`.
+        if signals["contradicted"] < 0 and (signals["missing_share"] < 0.6 or signals["missing_rarity"] < 1):
+            short = min(short, _FAULT)
+        return max(self.any_answer(signals), short, floor)
+
+
+def _fade(value: float, start: float, end: float) -> float:
+    """1 up to `start`, and 0 from `end`."""
+    return min(max((end - value) / (end - start), 0), 1)
+
+
+def _is_plainly_wrong(signals: Signals) -> bool:
+    """Faults that count in an answer of any length. The labelled sets hold too few of them to learn from."""
+    is_simple = signals["length"] < math.log(6.5) or signals["outside_best"] < 0.35
+    is_invented = signals["entailed"] < -6.5 and signals["missing_share"] >= 0.65
+    return bool(is_invented or signals["wrong_hours"] or (is_simple and signals["contradicted"] > 4))
+
+
+def doubt(risks: Sequence[float]) -> float:
+    """The chance that one of the worst few statements is unsupported. Many slight risks do not add up to a fault."""
+    return 1 - math.prod(1 - risk for risk in sorted(risks)[-_WORST:])
 
 
 def grade(value: float, cuts: Sequence[float]) -> Verdict:

@@ -8,16 +8,20 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tcva.judgement import Span
-from tcva.judges.local.actions import read_call
+from tcva.judges.local.actions import ToolCall, read_call
 from tcva.judges.local.facts import Passage, read_passages
 from tcva.judges.local.graph import Array
+from tcva.judges.local.hours import read_timetable
 from tcva.judges.local.language import is_foreign
 from tcva.judges.local.networks import Embedding
+from tcva.judges.local.quantities import read_quantities
 from tcva.judges.local.words import Wording, is_content, stem, tokens, word_set
 
-# Sizes in words. The entailment model's time grows with the premise, and its accuracy does not.
+# Sizes in words. The entailment model's time grows with the premise, and its accuracy hardly does.
 _WINDOW = 48
 _PREMISE = 70
+_WIDE_PREMISE = 140
+_LONG_EVIDENCE = 400
 _SMALL_EVIDENCE = 45
 _CANDIDATES = 24
 _WELL_COVERED = 0.7
@@ -35,6 +39,7 @@ class Premise(NamedTuple):
 
     pieces: list[Piece]
     best: Piece
+    places: list[int]
 
     @property
     def text(self) -> str:
@@ -47,19 +52,28 @@ class Evidence:
         self.pieces: list[Piece] = []
         self.flags: dict[str, set[bool | None]] = defaultdict(set)
         """The values of true, false and empty fields, by the stem that names each."""
+        self.in_words: set[str] = set()
+        """The stems of all else, which may overrule such a field."""
         self.pairs: set[tuple[str, str]] = set()
         self.compounds: set[str] = set()
         """Neighbouring words run together, so that "take out" backs "takeout"."""
         self.places: dict[str, list[int]] = defaultdict(list)
         self._embedding = embedding
         self._vectors: dict[int, Array] = {}
-        for source, text in enumerate(texts):
-            for passage in _passages(text):
+        calls = [read_call(text) for text in texts]
+        worked = {call.name for call in calls if call and call.succeeded}
+        for source, (text, call) in enumerate(zip(texts, calls, strict=True)):
+            for passage in _passages(text, call, worked):
                 for flag in passage.flags:
                     self.flags[_subject(flag.name)].add(flag.value)
-                for window in _windows(passage.text):
-                    self._add(Piece(Span(passage.start, passage.end, source), Wording(window), passage.is_data))
+                for wording in map(Wording, _windows(passage.text)):
+                    self._add(Piece(Span(passage.start, passage.end, source), wording, passage.is_data))
+                    if not passage.flags:
+                        self.in_words.update(wording.content)
         self.size = sum(len(piece.wording.tokens) for piece in self.pieces)
+        self.timetable = read_timetable(piece.wording.text for piece in self.pieces)
+        self.quantities = read_quantities(piece.wording.text for piece in self.pieces)
+        self.has_data = any(piece.is_data for piece in self.pieces)
 
     def _add(self, piece: Piece) -> None:
         if not piece.wording.tokens:
@@ -97,13 +111,30 @@ class Evidence:
             if not self._fits(chosen, place):
                 break
             chosen.append(place)
-        first = self.pieces[chosen[0]]
-        if chosen[0] and first.wording.tokens[0].lower() in _POINTS_BACK:
+        if chosen[0] and self.pieces[chosen[0]].wording.tokens[0].lower() in _POINTS_BACK:
             nearest.insert(0, chosen[0] - 1)
         for place in range(len(self.pieces)) if self.size <= _SMALL_EVIDENCE else nearest[:2]:
             if place not in chosen and self._fits(chosen, place):
                 chosen.append(place)
-        return Premise([self.pieces[place] for place in sorted(chosen)], first)
+        return self._gather(chosen)
+
+    def wider(self, claim: Wording, premise: Premise) -> Premise | None:
+        """More of a long text, for a second look: its summaries often draw on many passages at once."""
+        if self.has_data or self.size < _LONG_EVIDENCE:
+            return None
+        overlap = self._overlap(claim.content)
+        chosen = list(premise.places)
+
+        def with_neighbours(place: int) -> float:
+            return overlap[place] + 0.3 * (overlap[place - 1] + overlap[place + 1])
+
+        for place in heapq.nlargest(_CANDIDATES * 2, range(len(self.pieces)), with_neighbours):
+            if place not in chosen and self._fits(chosen, place, _WIDE_PREMISE):
+                chosen.append(place)
+        return self._gather(chosen)
+
+    def _gather(self, chosen: list[int]) -> Premise:
+        return Premise([self.pieces[place] for place in sorted(chosen)], self.pieces[chosen[0]], chosen)
 
     def _overlap(self, roots: Sequence[str] | dict[str, str]) -> dict[int, float]:
         """For each passage, the weight of the stems that it shares. Rare stems weigh more."""
@@ -119,8 +150,8 @@ class Evidence:
         covered = {root for place in chosen for root in self.pieces[place].wording.stems}
         return [root for root in claim.content if root not in covered]
 
-    def _fits(self, chosen: list[int], place: int) -> bool:
-        return sum(len(self.pieces[each].wording.tokens) for each in (*chosen, place)) <= _PREMISE
+    def _fits(self, chosen: list[int], place: int, limit: int = _PREMISE) -> bool:
+        return sum(len(self.pieces[each].wording.tokens) for each in (*chosen, place)) <= limit
 
     def _nearest(self, claim: Wording, overlap: dict[int, float], question: Wording) -> list[int]:
         asked = self._overlap(question.content)
@@ -134,17 +165,19 @@ class Evidence:
         return sorted(candidates, key=lambda place: -float(self._vectors[place] @ vector))
 
 
-def _passages(text: str) -> Iterator[Passage]:
+def _passages(text: str, call: ToolCall | None, worked: set[str]) -> Iterator[Passage]:
     """A tool call becomes a sentence that says whether it worked, followed by its result."""
     start = 0
-    if call := read_call(text):
+    if call:
         start = call.result_start
         arguments = " ".join(passage.text for passage in read_passages(text[slice(*call.arguments)][:2000]))
         if not call.succeeded:
-            yield Passage(0, start, f"I tried to {call.name}, but it failed with an error.", is_data=True)
+            said = "There was an error." if call.name in worked else f"I tried to {call.name}, but it failed."
+        elif call.acts:
+            said = f"I did {call.name} for you successfully: {arguments}"
         else:
-            did = f"I did {call.name} for you successfully" if call.acts else f"I checked: {call.name}"
-            yield Passage(0, start, f"{did}: {arguments}", is_data=True)
+            said = f"I checked: {call.name}: {arguments}"
+        yield Passage(0, start, said, is_data=True)
     for passage in read_passages(text[start:]):
         yield passage._replace(start=passage.start + start, end=passage.end + start)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tcva.judges.local.words import plain
 from tcva.sentences import split_sentences
 
-_FACT_WORDS = 24
+_FACT_WORDS = 40
 _PROSE_WORDS = 12
 _OPENING = re.compile(r"""(?:\[\s*+)?\{\s*+(?:"[^"\n]{1,200}"|'[^'\n]{1,200}')\s*+:""")
 # Lenient, since tools also print Python's dicts, and JSON that was cut short.
@@ -22,6 +22,7 @@ _PIECE = re.compile(
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
 _KEY_BREAK = re.compile(r"[_.-]+|(?<=[a-z]{3})(?=[A-Z])|(?<=[a-z])(?=[A-Z][a-z]{2})")
 _BLAND_COLUMN = re.compile(r"value|details?|info(?:rmation)?|description|answer|notes?", re.IGNORECASE)
+_TITLE = re.compile(r"(?:\w+ )?(?:id|name|title|reference|number|sku) is ")
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False, "null": None, "none": None}
 _FLAG_WORDING = {True: "{} is true", False: "no {}", None: "{} is unknown"}
 
@@ -96,7 +97,7 @@ class _Container:
     key: str = ""
     facts: list[Passage] = field(default_factory=list)
     title: str = ""
-    """The first fact, which tends to say whose record it is."""
+    """The fact that says whose record it is."""
 
 
 class _DataReader:
@@ -125,6 +126,8 @@ class _DataReader:
     def _add(self, text: str, start: int, end: int) -> None:
         record = self._open[-1]
         value = plain(_unescape(text[start:end].strip("\"'")), clock_24=True)
+        if not value:
+            return
         if value.count(" ") >= _PROSE_WORDS:
             self.passages += _prose(text, start + 1, end - 1, escaped=True)
             return
@@ -145,6 +148,5 @@ class _DataReader:
         flags = tuple(flag for fact in record.facts for flag in fact.flags)
         text = f"{record.name.capitalize()}: {facts}." if record.name else f"{facts}."
         self.passages.append(Passage(record.facts[0].start, record.facts[-1].end, text, True, flags))
-        if record.key and not record.facts[0].flags:
-            record.title = record.title or record.facts[0].text
+        record.title = record.title or next((fact.text for fact in record.facts if _TITLE.match(fact.text)), "")
         record.facts = []

@@ -20,10 +20,13 @@ class Grader:
         load_languages()
 
     def assess(self, exchange: Exchange, criteria: Sequence[Criterion]) -> dict[str, Assessment]:
-        statements = read_statements(exchange.answer, exchange.question)
+        statements = read_statements(exchange.answer, exchange.question, self.embedding)
         said = exchange.answer if isinstance(statements, Unscored) else " ".join(s.wording.text for s in statements)
         if is_foreign(said):
             statements = Unscored.UNSUPPORTED_LANGUAGE
+        elif not isinstance(statements, Unscored):
+            english = [each for each in statements if len(each.wording.tokens) < 4 or not is_foreign(each.wording.text)]
+            statements = english or Unscored.UNSUPPORTED_LANGUAGE
 
         def assess(criterion: Criterion) -> Assessment:
             if criterion not in (FAITHFULNESS, RELEVANCE):

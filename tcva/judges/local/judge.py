@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # Raise it when a change to the rules moves verdicts. The models and the fitted numbers speak for themselves.
 _RULES = 1
 MAX_ANSWER = 50_000
-MAX_EVIDENCE = 4_000_000
+MAX_EVIDENCE = 2_000_000
 """Characters."""
 
 _graders: dict[str, "Grader"] = {}
@@ -43,7 +43,7 @@ class LocalJudge:
         self.version = f"{LOCAL}-{hashlib.sha256(msgspec.json.encode(basis)).hexdigest()[:10]}"
         self._cores = usable_cores()
         self._pool: ThreadPoolExecutor | None = None
-        self._grader: Grader | None = None
+        self._grader: Future[Grader] | None = None
 
     @property
     def concurrency(self) -> int:
@@ -51,8 +51,12 @@ class LocalJudge:
         return self._cores * 2
 
     async def start(self) -> None:
-        if self._grader is None:
-            self._grader = await _in_daemon_thread(lambda: load_grader(self._source))
+        await self._loaded()
+
+    async def _loaded(self) -> "Grader":
+        if self._grader is None or (self._grader.done() and self._grader.exception()):
+            self._grader = _in_daemon_thread(lambda: load_grader(self._source))
+        return self._grader.result() if self._grader.done() else await asyncio.wrap_future(self._grader)
 
     def estimate(self, exchange: Exchange, criteria: Sequence[Criterion]) -> Usage:
         return NO_USAGE
@@ -63,11 +67,12 @@ class LocalJudge:
                 "too_long",
                 f"the local judge reads {MAX_ANSWER:,} characters of answer and {MAX_EVIDENCE:,} of evidence",
             )
-        await self.start()
-        assert self._grader
+        grader = await self._loaded()
         self._pool = self._pool or ThreadPoolExecutor(self._cores, "local-judge")
         try:
-            return Judgement(await asyncio.wrap_future(self._pool.submit(self._grader.assess, exchange, criteria)))
+            return Judgement(await asyncio.wrap_future(self._pool.submit(grader.assess, exchange, criteria)))
+        except JudgeError:
+            raise
         except Exception as error:
             # The error's own message may quote the conversation.
             raise JudgeFailed("judge_error", f"the local judge failed with {type(error).__name__}") from None
@@ -97,7 +102,7 @@ def load_grader(source: Source) -> "Grader":
         return _graders[key]
 
 
-async def _in_daemon_thread(load: Callable[[], "Grader"]) -> "Grader":
+def _in_daemon_thread(load: Callable[[], "Grader"]) -> "Future[Grader]":
     """Unlike `asyncio.to_thread`, lets the process end in the middle of a download."""
     result: Future[Grader] = Future()
     result.set_running_or_notify_cancel()
@@ -109,4 +114,4 @@ async def _in_daemon_thread(load: Callable[[], "Grader"]) -> "Grader":
             result.set_exception(error)
 
     threading.Thread(target=run, name="local-judge-load", daemon=True).start()
-    return await asyncio.wrap_future(result)
+    return result

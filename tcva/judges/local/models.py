@@ -83,8 +83,8 @@ def prepare(source: Source) -> Path:
 def fetch(source: Source, file: str) -> Path:
     if source.folder:
         return source.folder / file
-    # The client reads this when it is imported.
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if source.name.startswith(("/", ".", "~")):
+        raise JudgeUnavailable("model_missing", f"local_model: there is no such folder as {source.name}")
     from huggingface_hub import hf_hub_download
 
     return Path(hf_hub_download(source.name, file, revision=source.revision))

@@ -15,6 +15,7 @@ from tokenizers import Encoding, Tokenizer
 from tcva.judges.base import JudgeUnavailable
 from tcva.judges.local.graph import Array
 
+# For Windows, and for programs that imported ONNX Runtime before this package could switch its telemetry off.
 onnxruntime.disable_telemetry_events()
 
 

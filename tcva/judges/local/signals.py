@@ -7,14 +7,20 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tcva.judges.local.evidence import Evidence, Piece, Premise
+from tcva.judges.local.hours import misstates_hours
 from tcva.judges.local.networks import Embedding, Entailment, Inference
-from tcva.judges.local.words import NEGATIONS, Wording, is_content, stem, tokens
+from tcva.judges.local.quantities import restate
+from tcva.judges.local.words import NEGATIONS, Wording, is_content, stem, tokens, word_set
 
 # What the entailment model says of a copied sentence, in round numbers.
 _COPIED = Inference(4.0, -6.0)
+_SECOND_LOOK = -3
 _SCOPE_BREAK = re.compile(
-    r"[;:]|\b(?:but|while|although|though|however|whereas)\b|,? and (?=it|they|the|is|has|offers)"
+    r"[;:]|\b(?:but|[Ww]hile|[Aa]lthough|though|however|whereas)\b"
+    r"|(?:,|,? and) (?=(?:it|they|the|there|is|has|offers|provides|does|customers)\b)"
 )
+_DENIED_AFTER = re.compile(r"^(?:\w+ ){1,4}(?:(?:is|are) (?:not|unavailable))\b")
+_ADMITS_A_GAP = word_set("information details unknown specified specify unclear whether")
 
 
 class Comparison(NamedTuple):
@@ -25,40 +31,41 @@ class Comparison(NamedTuple):
 def compare(
     claim: Wording, question: Wording, evidence: Evidence, entailment: Entailment, embedding: Embedding
 ) -> Comparison:
+    claim = Wording(restate(claim.text, evidence.quantities))
     premise = evidence.premise(claim, question)
-    copied = _is_copy(claim, premise.best)
-    inference = _COPIED if copied else entailment.infer(premise.text, claim.text)
+    inference = _COPIED if _is_copy(claim, premise.best) else entailment.infer(premise.text, claim.text)
+    if inference.entailed < _SECOND_LOOK and (wider := evidence.wider(claim, premise)):
+        inference = max(inference, entailment.infer(wider.text, claim.text))
     missing = _missing(claim, evidence)
     unasked = [root for root in missing if root not in question.content]
     numbers = [root for root in claim.numbers if root in missing]
-    names = [root for root in claim.names if root in unasked]
-    nearby = {root for piece in premise.pieces for root in piece.wording.stems}
     size = max(len(claim.content), 1)
-    in_best = len(claim.content.keys() & set(premise.best.wording.stems)) / size
-    rarities = [embedding.rarity(claim.content[root].lower()) for root in unasked]
     empty, flipped = _misread_fields(claim, evidence)
     signals = {
         "entailed": inference.entailed,
         "contradicted": inference.contradicted,
         "missing_share": len(unasked) / size,
-        "missing_rarity": math.log1p(sum(rarities)),
+        "missing_rarity": math.log1p(sum(embedding.rarity(claim.content[root].lower()) for root in unasked)),
         "missing_run": math.log1p(_longest_run(claim, set(unasked))),
-        "missing_numbers": min(len(numbers), 2),
-        "misplaced_numbers": min(sum(root not in nearby and root not in missing for root in claim.numbers), 2),
-        "missing_names": min(len(names), 2),
-        "outside_premise": len(claim.content.keys() - nearby) / size,
-        "outside_best": 1 - in_best,
+        "missing_numbers": any(claim.content[root][0].isdigit() for root in numbers),
+        "missing_counts": any(claim.content[root][0].isalpha() for root in numbers),
+        "missing_names": min(sum(root in unasked for root in claim.names), 2),
+        "outside_best": len(claim.content.keys() - premise.best.wording.stems) / size,
         "new_pairs": sum(pair not in evidence.pairs for pair in claim.pairs) / max(len(claim.pairs), 1),
-        "empty_fields": min(empty, 2),
-        "flipped_fields": min(flipped, 2),
-        "added_negation": claim.negated and not any(piece.wording.negated for piece in premise.pieces),
-        "personal": any(token.lower() in ("i", "my", "me") for token in claim.tokens) and "i" not in nearby,
+        "empty_fields": bool(empty - evidence.in_words),
+        "flipped_fields": bool(flipped - evidence.in_words),
+        "wrong_hours": misstates_hours(claim, evidence.timetable),
+        "personal": _is_personal(claim) and not any(_is_personal(piece.wording) for piece in premise.pieces),
         "length": math.log(size),
         "evidence_size": math.log(min(max(evidence.size, 30), 600)),
+        "has_data": evidence.has_data,
         "data_share": sum(piece.is_data for piece in premise.pieces) / len(premise.pieces),
-        "copied": copied,
     }
     return Comparison(premise, signals)
+
+
+def _is_personal(wording: Wording) -> bool:
+    return any(token.lower() in ("i", "my", "me") for token in wording.tokens)
 
 
 def _is_copy(claim: Wording, source: Piece) -> bool:
@@ -93,23 +100,22 @@ def _longest_run(claim: Wording, missing: set[str]) -> int:
     return longest
 
 
-def _misread_fields(claim: Wording, evidence: Evidence) -> tuple[int, int]:
-    """How many empty fields the claim speaks of, and how many true or false ones it turns round."""
+def _misread_fields(claim: Wording, evidence: Evidence) -> tuple[set[str], set[str]]:
+    """The empty fields that the claim speaks of, and the true or false ones that it turns round."""
     empty, flipped = set(), set()
     for clause in _SCOPE_BREAK.split(claim.text) if evidence.flags else ():
         words = tokens(clause)
-        if {"information", "unknown", "specified", "unclear", "mentioned"} & set(words):
+        if not _ADMITS_A_GAP.isdisjoint(words):
             continue
         for place, word in enumerate(words):
-            root = stem(word + words[place + 1]) if place + 1 < len(words) else ""
+            root = stem("".join(words[place : place + 2]))
             root = root if root in evidence.flags else stem(word)
             if not is_content(word) or not (values := evidence.flags.get(root)):
                 continue
-            denied = (
-                any(other.lower() in NEGATIONS for other in words[: place + 1]) or "not" in words[place : place + 4]
-            )
+            before, after = words[: place + 1], words[place:]
+            denied = any(other.lower() in NEGATIONS for other in before) or bool(_DENIED_AFTER.search(" ".join(after)))
             if values == {None}:
                 empty.add(root)
             elif (not denied) not in values:
                 flipped.add(root)
-    return len(empty), len(flipped)
+    return empty, flipped

@@ -1,9 +1,22 @@
-"""Tells the clauses that state something from refusals, courtesies and questions."""
+"""Tells the clauses that state something from refusals, courtesies and questions.
+
+Patterns know the usual forms, whatever their topic. A classifier weighs them with the clause's meaning, and so also
+knows wordings that no pattern foresaw.
+"""
 
 import re
 from enum import Enum, auto
 
-from tcva.judges.local.words import IDENTIFIER, Wording, stem
+import numpy as np
+
+from tcva.judges.local.calibration import FITTED
+from tcva.judges.local.graph import Array
+from tcva.judges.local.networks import Embedding
+from tcva.judges.local.words import IDENTIFIER, Wording
+
+_WEIGHTS = np.array(FITTED.talk_weights)
+# In words that carry meaning. Past this, the topic drowns the tone, and only the form tells.
+_LONGEST_TALK = 7
 
 
 class Talk(Enum):
@@ -39,10 +52,13 @@ _REFUSAL = _pattern(rf"""
                 |list|indicate|explain|show|tell|describe|go into|return))
         | (?:says?|contains?|makes?|has|have|gives?|provides?|returned|shows?) (?:no|nothing)\b| (?:is|are) silent)
     |\b(?:no|not enough|n't enough|n't any|not any|insufficient)(?: \w+){{0,2}} {_KNOWLEDGE}
-        (?: (?:about|on|regarding|of|in|to|is|was|were|are|available|provided|given|found|for|here|that)\b|\W*$)
+        (?:(?: is| was| are| were)? (?:about|on|regarding|of|in|to|available|provided|given|found|for|here)\b|\W*$)
+    |\b(?:unclear|not clear) (?:from|whether|if)\b
+    |{_NOT} (?:seem|appear) to (?:be|have) (?:any(?:thing)?|an?)\b
+    |^(?:it|they|the(?: \w+)? {SOURCES}) (?:only|just) (?:cover|mention|discuss|describe|talk|list|deal)
     |{_NOT}(?: \w+ly| something)? (?:mentioned|specified|stated|addressed|documented|discussed)\b
     |(?:{_NOT}|\bnothing|\bnone of)(?: \w+){{0,4}} (?:in|from|by|within) (?:the|my|our|these|any)(?: \w+)? {SOURCES}\b
-    |\bnone of the(?: \w+)? {SOURCES}|{_NOT} something (?:that )?(?:I|we)\b
+    |\bnone of the(?: \w+)? {SOURCES}|{_NOT} something (?:that )?(?:I|we|(?:the|my|our) {SOURCES})\b
     |\b(?:outside|beyond|out of)(?: of)? (?:my|the scope|scope|what I)\b
     |^(?:unable|not able|cannot|can't|could not|couldn't) (?:to )?(?:answer|find|help|determine|say|assist)
     |^(?:not sure|no idea|unknown)\b|\b(?:not possible|impossible|difficult|hard) to (?:say|tell|determine|answer)
@@ -53,18 +69,21 @@ _PEOPLE = r"(?:support|team|staff|agent|service|desk|reception|representative|pr
 _COURTESY = _pattern(rf"""^(?:(?:and|but|so|oh|well|please|just|do|again|also|otherwise|as always) )*(?:
     (?:many )?thanks?\b(?! to\b)|cheers\b|congrat|(?:hi|hello|hey|dear|greetings)
         (?: \S+){{0,2}}$|welcome (?:to|back|aboard)\b
-    |good (?:morning|afternoon|evening|luck)|best of luck|(?:best|kind|warm) (?:regards|wishes)|sincerely|see you\b
+    |good (?:morning|afternoon|evening|luck)|(?:morning|evening)$|(?:I|we) appreciate (?:you|that|it)
+    |best of luck|(?:best|kind|warm) (?:regards|wishes)|sincerely|see you\b
     |have (?:an? (?:\w+ ){{1,4}}?(?:day|evening|night|week|weekend|time|trip|one|visit|stay|flight|\w+ing)|fun)\b
     |have a (?:great|nice|good|wonderful|lovely|safe|pleasant|fantastic)\b|safe travels|happy \w+ing\b
-    |enjoy(?: \w+){{0,4}}\W*$|take care\W*$|wishing you\b
+    |enjoy(?: \w+){{0,4}}\W*$|take care\W*$|wishing you\b|(?:I|we) can't wait|what an? \w+ (?:question|idea|choice)
+    |the (?:\w+ ){{1,3}}team$|(?:\w+ ){{1,4}}(?:can|will|should|would|may)(?: be (?:able|happy|glad) to)?
+        (?: (?:help|tell|assist|advise) you)
     |(?:(?:I|we)(?:'m|'re|'d|'ll| am| are| would| will| do)?(?: be)? )?
         (?:(?:\w+ly|so|very|always|more than) )*
-        (?:sorry|apologi[sz]e|hope|hopefully|wish you|appreciate|glad|happy to|pleased to (?:help|assist|meet)
-          |delighted|here (?:to|if|for|whenever)|look(?:ing)? forward|value your|hear you
+        (?:sorry|apologi[sz]e|hope|hopefully|wish you|glad|happy to|pleased to (?:help|assist|meet)
+          |delighted|here (?:to|if|for|whenever)|look(?:ing)? forward|value your?|hear you
           |(?:understand|know|see|realize|can (?:see|imagine|understand))
             (?: (?:how|your|why|this|that (?:this|must)|the frustration)))\b
     |(?:my|our) (?:sincere )?(?:apologies|pleasure)|apologies\b|
-        (?:it's|it is|it was) (?:\w+ ){{1,2}}?to (?:help|hear|meet|assist|chat)
+        (?:it's|it is|it was|it's been) (?:\w+ ){{1,3}}?(?:help|hear|meet|assist|chat|talk|speak)
     |let (?:me|us) (?!remind|tell|add|note|point|assure)|(?:feel free|don't hesitate|do not hesitate) to
         (?: (?:ask|reach|contact|let|get in|message|write|share|come back|drop|send|follow))
     |(?:if|should|in case|whenever) (?:you|there)(?:'s|'re|'d)? (?:\w+ ){{0,6}}?
@@ -73,26 +92,23 @@ _COURTESY = _pattern(rf"""^(?:(?:and|but|so|oh|well|please|just|do|again|also|ot
     |(?:(?:I|we)(?:'d| would)? (?:recommend|suggest)(?: that)?(?: you)? |you (?:can|could|may|might|should)
         (?: want to| wish to)? |try |it's best to )?
         (?:contact|reach|ask|consult|check|get|speak|talk)
-            (?:ing|ting)? (?:\w+ ){{0,5}}?{_PEOPLE}\b(?! (?:at|on|by|via|between|from)\b)
+            (?:ing|ting)? (?:\w+ ){{0,5}}?{_PEOPLE}\b(?! (?:at|on|by|via|through|between|from)\b)
     |(?:tell|send|give|share with) me\b|(?:provide|share|confirm|clarify) (?:me|your|more|which|what)\b
     |(?:I'm|I am|my name is|this is) (?:\w+ ){{0,5}}?(?:assistant|bot|chatbot|AI|language model)\b|as an AI\b
     |(?:that|this|it) (?:sounds|must be|must have been) (?:\w+ )?
         (?:frustrating|annoying|stressful|difficult|upsetting|great|fun|like a plan)
     |here(?:'s| is| are) (?:\w+ ){{0,3}}?(?:summary|overview|answer|steps|details|breakdown|what|how|list|rundown)\b
 )""")
-# A clause made of these alone is small talk, in whatever order.
-_SMALL_TALK = frozenset(
-    map(
-        stem,
-        """
-        absolutely ahead alright answer anytime ask assist assistance awesome away best brilliant bye certainly chat
-        check clarify clear correct course definitely excellent exactly fantastic fine glad good goodbye got great happy
-        hear help helpful hesitate hmm idea indeed interesting know look lovely luck matter moment need news nice noted
-        oh ok okay perfect pleasure point problem question quick reach right say see shout soon sorry sounds sure talk
-        thank thing think today touch trouble understand understood welcome wonderful worries wow
-        """.split(),  # noqa: SIM905
-    )
-)
+_PRESENTS = _pattern(r"here\b")
+# These are polite whatever follows, so the classifier need not weigh the topic.
+_FORMULA = _pattern(r"""^(?:and |please )*(?:
+    welcome (?:to|back)\b|thank(?:s| you)(?: \w+){0,2} for\b|consult (?:an?|your|with)\b
+    |so (?:please|try|make sure|be sure|don't forget|you (?:may|might) want|just|feel free)\b
+    |(?:the |your )?(?:[\w']+ ){0,2}(?:assistant|chatbot)\W*$|(?:I'm|I am|my name is) (?-i:[A-Z])\w+\W*$
+)""")
+_OFFERS = _pattern(r"\b(?<!feel )(?:free|complimentary|discount|voucher)\b")
+_PERSONS = _pattern(r"\b(?:I|me|my|we|us|our|you|your)\b")
+_ADDRESSEE = re.compile(r"(?:[A-Z]\w+\.? ?){1,2}[.!,]? ?")
 _ASKS = _pattern(r"""^(?:(?:and|but|so|or|also) )?(?:
     (?:am|is|are|was|were|do|does|did|can|could|would|will|shall|should|may|have|has)(?:n't)?\b
     |wh(?:at|ich|en|ere|o|y)\b|how\b|want\b|need\b|any(?:thing)?\b)""")
@@ -108,30 +124,63 @@ _REGRET = _pattern(r"""
 """)
 
 
-def statement_in(sentence: str) -> str | Talk:
+def statement_in(sentence: str, embedding: Embedding) -> str | Talk:
     """What is left of a plain sentence without the talk around it, or the kind of talk if nothing is left."""
     asks = sentence.rstrip("\"') ").endswith("?")
     if told := _TELLS_BY_ASKING.match(sentence):
         sentence, asks = sentence[told.end() :].rstrip("?"), False
     clauses = _clauses(sentence)
     if asks:
-        first = next((place for place, clause in enumerate(clauses) if _ASKS.match(clause)), 0)
+        first = next((place for place, clause in enumerate(clauses) if _ASKS.match(clause)), -1)
         clauses = [] if _SETS_THE_SCENE.match(sentence) else clauses[:first]
     kept: list[str] = []
     kind, refusing = Talk.COURTESY, False
-    for whole in clauses:
+    for place, whole in enumerate(clauses):
         clause = _REGRET.sub("", _TURN.sub("", whole))
         # What follows a refusal explains it, until the sentence turns.
         refusing = refusing and not _TURN.match(whole) and not _has_specifics(clause)
-        if refusing or _REFUSAL.search(clause):
+        talk = Talk.REFUSAL if refusing else _talk_in(clause, embedding, follows_statement=bool(kept))
+        if talk is Talk.REFUSAL:
             kind, refusing = Talk.REFUSAL, True
             if kept and _SETS_THE_SCENE.match(kept[-1]):
                 kept.pop()
-        elif not _is_courtesy(clause, leads=not kept):
+        elif not talk and (kept or not place or not _ADDRESSEE.fullmatch(clause) or _is_answer(clauses[place - 1])):
             kept.append(whole if kept else clause)
     statement = "".join(kept).strip(" ,;:—–-")
     only_scene = len(kept) == 1 < len(clauses) and _SETS_THE_SCENE.match(statement) and not _has_specifics(statement)
     return statement if Wording(statement).content and not only_scene else kind
+
+
+def talk_signals(clause: str, embedding: Embedding) -> Array:
+    """The clause's meaning, and whether it has the form of a refusal or a courtesy."""
+    clause = clause.strip(" ,;:!.—–-").removeprefix("and ")
+    forms = [_REFUSAL.search(clause), _COURTESY.match(clause), _PERSONS.search(clause)]
+    return np.append(embedding.embed(clause), [bool(form) for form in forms])
+
+
+def _talk_in(clause: str, embedding: Embedding, *, follows_statement: bool) -> Talk | None:
+    wording = Wording(clause)
+    refuses, is_polite = _REFUSAL.search(clause), _COURTESY.match(clause)
+    if _OFFERS.search(clause) and not refuses:
+        return None
+    if _has_specifics(clause):
+        return Talk.REFUSAL if refuses else Talk.COURTESY if is_polite and _PRESENTS.match(clause) else None
+    if _FORMULA.match(clause) and not refuses:
+        return Talk.COURTESY
+    if len(wording.content) > _LONGEST_TALK:
+        return Talk.REFUSAL if refuses else Talk.COURTESY if is_polite else None
+    if follows_statement and not (refuses or is_polite or _PERSONS.search(clause)):
+        return None
+    if not wording.content and len(wording.tokens) < 2:
+        return Talk.COURTESY
+    statement, courtesy, refusal = np.exp(_WEIGHTS @ np.append(talk_signals(clause, embedding), 1))
+    if statement > courtesy + refusal:
+        return None
+    return Talk.COURTESY if courtesy > refusal else Talk.REFUSAL
+
+
+def _is_answer(clause: str) -> bool:
+    return clause.lower().startswith(("yes", "no,", "sure", "well"))
 
 
 def _clauses(sentence: str) -> list[str]:
@@ -141,10 +190,3 @@ def _clauses(sentence: str) -> list[str]:
 
 def _has_specifics(clause: str) -> bool:
     return bool(IDENTIFIER.search(clause) or re.search(r"\d", clause))
-
-
-def _is_courtesy(clause: str, *, leads: bool) -> bool:
-    if _COURTESY.match(clause.strip(" ,;:!.")):
-        return not _has_specifics(clause) or clause.lower().startswith("here")
-    content = Wording(clause).content
-    return content.keys() <= _SMALL_TALK and (leads or bool(content)) and not _has_specifics(clause)

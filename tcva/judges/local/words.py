@@ -56,6 +56,7 @@ _TENS_AND_UNITS = re.compile(rf"\b({'|'.join(_TENS)})[- ]({'|'.join(_UNITS.split
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\((\S{1,500}?)\)")
 _MARKUP = re.compile(r"\*+|`+|~~|(?<!\w)_+|(?<!_)_++(?!\w)|</?(?:b|i|p|br|em|strong|li|ul|ol|div|span|td|tr)\s?/?>")
 _CENTS = re.compile(r"(?<=\d)\.\d0\b(?!\.\d)")
+_PRICE = re.compile(r"([€£]) ?(\d+(?:[,.]\d+)*(?: ?(?:million|billion|m|bn|k)\b)?)")
 _DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)(?:T|\b)")
 _TIME = re.compile(r"(?<![\d:])([01]?\d|2[0-4]):([0-5]\d|0)(?::\d\d(?:\.\d+)?Z?)?(?![\d:])(?: ?([ap])\.?m\b)?", re.I)
 
@@ -67,7 +68,14 @@ def plain(text: str, *, clock_24: bool = False) -> str:
     text = _MARKUP.sub("", _LINK.sub(lambda link: f"{link[1]} ({link[2]})" if "//" in link[2] else link[1], text))
     text = _DATE.sub(lambda date: f"{_MONTHS.split()[int(date[2]) - 1]} {int(date[3])}, {date[1]} ", text)
     text = _CENTS.sub(lambda cents: cents[0].rstrip("0").rstrip("."), text)
+    # The entailment model misreads "€512.5" against "512.5 EUR".
+    text = _PRICE.sub(lambda price: f"{price[2]} {_SAME[price[1]]}s", text)
     return " ".join(_TIME.sub(lambda time: _twelve_hour(time, clock_24), text).split())
+
+
+def plain_question(text: str) -> str:
+    """Of a long message, the two ends: what is asked stands before or after what is pasted."""
+    return plain(text if len(text) <= 1000 else f"{text[:500]}\n{text[-500:]}")
 
 
 def _twelve_hour(time: re.Match[str], clock_24: bool) -> str:

@@ -1,0 +1,146 @@
+import asyncio
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from tcva.criteria import CONTEXT_RELEVANCE, DEFAULT_CRITERIA, FAITHFULNESS, Criterion
+from tcva.exchange import Exchange
+from tcva.judges import JudgeFailed, JudgeSettings, JudgeUnavailable, make_judge
+from tcva.judges.local.cores import usable_cores
+from tcva.judges.local.grader import Grader
+from tcva.judges.local.judge import MAX_ANSWER
+from tcva.judges.local.models import EMBEDDING, ENTAILMENT, Source, fetch, prepare
+from tcva.judges.local.networks import Entailment
+from tests.local import cases
+
+ROBERTA = "cross-encoder/nli-MiniLM2-L6-H768"
+EXCHANGES = [
+    Exchange(answer=answer, question="What does it cost?", evidence=tuple(evidence))
+    for evidence, answer in cases.SUPPORTED[:3] + cases.UNSUPPORTED[:3]
+]
+
+
+def download(folder, **environment):
+    return subprocess.Popen(
+        [sys.executable, "-m", "sidecar", "download", "--json"],
+        env={name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+        | {"TCVA_MODEL_DIR": str(folder)}
+        | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+# The expected log-odds come from the same models in PyTorch, in float.
+@pytest.mark.parametrize(
+    ("source", "repeats", "expected"),
+    [(ENTAILMENT, 1, (-7.82, 6.0)), (ENTAILMENT, 40, (-7.78, 5.84)), (Source(ROBERTA), 1, (-6.51, 5.58))],
+)
+def test_converted_models_agree_with_pytorch(source, repeats, expected):
+    premise = "The pool opens at 7 am. " * repeats + "Towels are not provided."
+    assert Entailment(prepare(source)).infer(premise, "Towels are provided.") == pytest.approx(expected, abs=0.4)
+
+
+async def test_verdicts_do_not_depend_on_company():
+    judge = make_judge()
+    together = await asyncio.gather(*(judge.judge(exchange, DEFAULT_CRITERIA) for exchange in EXCHANGES))
+    assert together == [await judge.judge(exchange, DEFAULT_CRITERIA) for exchange in EXCHANGES]
+
+
+async def test_work_runs_off_the_loop_and_its_errors_quote_nothing(monkeypatch):
+    threads = []
+
+    def fail(self, exchange, criteria):
+        threads.append(threading.current_thread())
+        raise ValueError(exchange.answer)
+
+    monkeypatch.setattr(Grader, "assess", fail)
+    with pytest.raises(JudgeFailed, match=r"^the local judge failed with ValueError$"):
+        await make_judge().judge(EXCHANGES[0], [FAITHFULNESS])
+    assert threads != [threading.current_thread()]
+
+
+async def test_other_criteria_are_unscored():
+    judgement = await make_judge().judge(EXCHANGES[0], [CONTEXT_RELEVANCE, Criterion("tone", "It is polite.")])
+    assert [each.unscored for each in judgement.assessments.values()] == ["unsupported_criterion"] * 2
+
+
+@pytest.mark.parametrize(
+    ("answer", "limit"), [("a" * (MAX_ANSWER + 1), "50,000 char"), ("Go. " * 1001, "1,000 sent")], ids=len
+)
+async def test_an_endless_answer_is_refused(answer, limit):
+    with pytest.raises(JudgeFailed, match=limit):
+        await make_judge().judge(Exchange(answer=answer, evidence=()), [FAITHFULNESS])
+
+
+async def test_another_model_by_name_or_folder(tmp_path, monkeypatch):
+    named = make_judge(JudgeSettings(local_model=ROBERTA))
+    expected = await named.judge(EXCHANGES[3], [FAITHFULNESS])
+    assert expected.assessments["faithfulness"].tally.hallucinated()
+
+    shutil.copytree(prepare(EMBEDDING), tmp_path / "models" / prepare(EMBEDDING).name)
+    monkeypatch.setenv("TCVA_MODEL_DIR", str(tmp_path / "models"))
+    (folder := tmp_path / "mine").mkdir()
+    for file in ("config.json", "tokenizer.json", "model.safetensors"):
+        (folder / file).symlink_to(fetch(Source(ROBERTA), file))
+    from_folder = make_judge(JudgeSettings(local_model=str(folder)))
+    assert await from_folder.judge(EXCHANGES[3], [FAITHFULNESS]) == expected
+    assert len({make_judge().version, named.version, from_folder.version}) == 3
+
+
+async def test_a_model_that_cannot_serve_is_explained(tmp_path, monkeypatch):
+    embedding = prepare(EMBEDDING)
+    monkeypatch.setenv("TCVA_MODEL_DIR", str(tmp_path / "models"))
+    shutil.copytree(embedding, tmp_path / "models" / embedding.name)
+    with pytest.raises(JudgeUnavailable, match="no label `entailment`"):
+        await make_judge(JudgeSettings(local_model=str(embedding))).start()
+    with pytest.raises(JudgeUnavailable, match=r"config\.json"):
+        await make_judge(JudgeSettings(local_model=str(tmp_path))).start()
+    with pytest.raises(JudgeUnavailable, match="no such folder"):
+        await make_judge(JudgeSettings(local_model=str(tmp_path / "absent"))).start()
+
+
+def test_processes_prepare_one_folder_which_then_needs_no_network(tmp_path):
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub"), "HF_HUB_CACHE": str(tmp_path / "hub")}
+    refused = download(tmp_path / "models", **offline)
+    assert "tcva download" in refused.communicate()[1]
+    assert refused.returncode == 1
+
+    for process in [download(tmp_path / "models") for _ in range(2)]:
+        output, errors = process.communicate()
+        assert process.returncode == 0, errors
+        assert json.loads(output)["folder"] == str(tmp_path / "models")
+    assert len([path for path in (tmp_path / "models").iterdir() if path.is_dir()]) == 2
+
+    (tmp_path / "models").rename(tmp_path / "copy")
+    (home := tmp_path / "home").mkdir()
+    copied = download(tmp_path / "copy", HOME=str(home), XDG_CACHE_HOME=str(home), **offline)
+    assert (copied.communicate()[1], copied.returncode) == ("", 0)
+    # With its telemetry on, ONNX Runtime would have left a device id here.
+    assert not list(home.iterdir())
+    shutil.rmtree(tmp_path / "copy")
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 8),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu.max": "150000 100000"}, 2),
+        ({"cpu.max": "6400000 100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
+    ],
+)
+def test_a_container_quota_limits_the_cores(tmp_path, monkeypatch, files, expected):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(8)), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    assert usable_cores(tmp_path) == expected
