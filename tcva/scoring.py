@@ -12,6 +12,9 @@ from tcva.verdicts import WEIGHTS, Tally
 # Stands in for a zero weight where the mean would otherwise divide by it or take its logarithm.
 _NEAR_ZERO = 1e-9
 _GEOMETRIC_WITHIN = 1e-12
+# Rows that are scored together stay in the processor's cache, which is several times faster.
+_ROWS_IN_CACHE = 8192
+_NOT_TALLIES = "tallies must be rows of five counts that are not negative: " + ", ".join(Tally._fields)
 
 
 def exponent(temperature: float) -> float:
@@ -39,24 +42,29 @@ def score_tallies(
 
     One temperature gives a score a row. A sequence of them gives a table with a column for each.
     """
-    counts = np.asarray(tallies, dtype=np.float64)
+    counts = np.asarray(tallies)
     if counts.size == 0:
         counts = counts.reshape(0, len(WEIGHTS))
-    if counts.ndim != 2 or counts.shape[1] != len(WEIGHTS) or counts.min(initial=0) < 0:
-        raise ValueError("tallies must be rows of five counts that are not negative: " + ", ".join(Tally._fields))
-    claims = counts @ np.ones(len(WEIGHTS))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        share_not_none = 1 - counts[:, -1] / claims
+    if counts.ndim != 2 or counts.shape[1] != len(WEIGHTS):
+        raise ValueError(_NOT_TALLIES)
+    if isinstance(temperature, str) or not isinstance(temperature, Iterable):
+        return _score_table(counts, [parse_temperature(temperature)]).ravel()
+    return _score_table(counts, [parse_temperature(each) for each in temperature]).T
 
-        def at(setting: float | str) -> NDArray[np.float64]:
-            value = parse_temperature(setting)
-            scores = _power_mean(counts, claims, exponent(value))
-            scores *= share_not_none ** (1.5 - value)
-            return scores
 
-        if isinstance(temperature, str) or not isinstance(temperature, Iterable):
-            return at(temperature)
-        return np.stack([at(each) for each in temperature], axis=1)
+def _score_table(counts: NDArray[np.generic], temperatures: list[float]) -> NDArray[np.float64]:
+    scores = np.empty((len(temperatures), len(counts)))
+    for start in range(0, len(counts), _ROWS_IN_CACHE):
+        rows = slice(start, start + _ROWS_IN_CACHE)
+        part = counts[rows].astype(np.float64)
+        if part.min() < 0:
+            raise ValueError(_NOT_TALLIES)
+        claims = part @ np.ones(len(WEIGHTS))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            share_not_none = 1 - part[:, -1] / claims
+            for column, value in zip(scores, temperatures, strict=True):
+                column[rows] = _power_mean(part, claims, exponent(value)) * share_not_none ** (1.5 - value)
+    return scores
 
 
 def _power_mean(counts: NDArray[np.float64], claims: NDArray[np.float64], power: float) -> NDArray[np.float64]:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import tcva
 from tcva import Tally, Verdict
+from tcva.scoring import score_tally
 
 VECTORS = [
     json.loads(line) for line in (Path(__file__).parents[1] / "data/tcva-vectors.jsonl").read_text().splitlines()
@@ -48,6 +49,15 @@ def test_a_better_verdict_never_lowers_the_score(others, temperature):
 def test_many_at_once_equal_one_at_a_time(answers, settings):
     table = tcva.score_tallies([Tally.of(verdicts) for verdicts in answers], settings)
     assert table == pytest.approx(np.array([[tcva.score(verdicts, t) for t in settings] for verdicts in answers]))
+
+
+def test_a_long_table_is_scored_and_checked_to_its_last_row():
+    tallies = np.random.default_rng(0).integers(1, 4, (20_001, 5))
+    expected = [score_tally(Tally(*row), 0.7) for row in tallies.tolist()]
+    assert tcva.score_tallies(tallies, 0.7) == pytest.approx(expected)
+    tallies[-1, 0] = -1
+    with pytest.raises(ValueError, match="not negative"):
+        tcva.score_tallies(tallies)
 
 
 def test_geometric_mean_where_the_exponent_is_zero():
