@@ -49,6 +49,8 @@ class Service:
         self.panel = Panel(self.metrics)
         self.stop = asyncio.Event()
         self.started = asyncio.Event()
+        self.warm = asyncio.Event()
+        """Set once the judges have loaded, or failed to."""
         self.url = ""
         self._sinks = list(sinks)
         self._budgets = Budgets(self.store)
@@ -149,6 +151,7 @@ class Service:
         for settings in self.live.policies.judges():
             with suppress(Postponed):
                 await self.panel.seat(settings).start()
+        self.warm.set()
 
     async def _check_store(self) -> float:
         try:

@@ -16,7 +16,8 @@ from sidecar.recorder import Recorder
 from sidecar.results import Outcome, Result
 from sidecar.store.base import Job, Store
 
-_POLL = 0.05
+_POLL, _IDLE_POLL = 0.05, 0.25
+"""How soon jobs that another replica queued are seen. The replica's own wake it at once."""
 _MOST_STRIKES, _MOST_SUSPECTS = 8, 10_000
 _MAY_BE_THE_EXCHANGES_FAULT = ("timeout", "provider_error")
 
@@ -65,7 +66,7 @@ class Worker:
                     self._held[job.key] = asyncio.create_task(self._work(job))
         else:
             self._more_waiting = True
-        await wait_for(self._wake, _POLL)
+        await wait_for(self._wake, _POLL if self._held else _IDLE_POLL)
         return 0
 
     async def _renew(self) -> float:

@@ -15,6 +15,8 @@ from tcva.verdicts import Tally
 OTHER = "_other"
 """The label of whatever is past a cap."""
 
+_leading_json = json.JSONDecoder().raw_decode
+
 
 class Series(NamedTuple):
     tenant: str
@@ -27,7 +29,7 @@ class Series(NamedTuple):
 
     @classmethod
     def from_key(cls, key: str) -> Self:
-        tenant, end = json.JSONDecoder().raw_decode(key)
+        tenant, end = _leading_json(key)
         return cls(tenant, key[end:])
 
 

@@ -20,8 +20,10 @@ from tests.support.scripted_llm import ScriptedLLM
 PRIVATE = Exchange(evidence=("Zanzibar is private.",), answer="Zanzibar is private.")
 
 
-@pytest.fixture
-def llm(monkeypatch):
+@pytest.fixture(params=["library", "service"])
+def llm(request, monkeypatch):
+    """The service has LiteLLM call OpenAI by another route, with errors of its own."""
+    monkeypatch.setenv("EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER", str(request.param == "service"))
     monkeypatch.setattr(client, "FIRST_BACKOFF", 0.01)
     with ScriptedLLM() as server:
         yield server
@@ -29,6 +31,17 @@ def llm(monkeypatch):
 
 async def verdict(judge):
     return (await judge.judge(PRIVATE, [FAITHFULNESS])).assessments["faithfulness"].claims[0].verdict
+
+
+async def test_litellm_builds_no_log_record_of_the_judges_calls_and_still_does_of_others(llm, monkeypatch):
+    judge, logged = make_judge(llm.judge), []
+    await judge.start()
+    litellm = sys.modules["litellm"]
+    monkeypatch.setattr(litellm.utils, "_schedule_async_success_logging", lambda **call: logged.append(call))
+    assert await verdict(judge) == "fully"
+    assert not logged
+    await litellm.acompletion(**llm.judge, api_key="unused", messages=llm.requests[-1]["messages"])
+    assert len(logged) == 1
 
 
 @pytest.mark.parametrize("fault", [429, 500, 503, "drop", "hang"])

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from contextvars import ContextVar
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -23,7 +22,6 @@ _OFFLINE = {
 }
 # Each of these quotes requests or replies at some level.
 _TALKATIVE_LOGGERS = ("LiteLLM", "openai", "httpx", "httpcore", "botocore")
-_NO_MARK = ContextVar[bool]("unused")
 
 
 class Model(Struct, frozen=True):
@@ -55,9 +53,9 @@ def load_litellm() -> ModuleType:
 async def unlogged_completion(litellm: ModuleType, arguments: dict[str, Any]) -> Any:
     """Even with `no-log`, LiteLLM builds a log record of each call, for a fifth of its CPU, unless it is its own.
 
-    That mark is not public. In a release without it calls are only slower.
+    That mark is not public, which is why pyproject.toml bounds LiteLLM's version.
     """
-    own_call = getattr(litellm.utils, "is_internal_call", _NO_MARK)
+    own_call = litellm.utils.is_internal_call
     token = own_call.set(True)
     try:
         return await litellm.acompletion(**arguments)
