@@ -5,7 +5,7 @@ BIN := .venv/bin
 # The locked onnxruntime has no build for a newer Python. uv finds or fetches one that fits.
 export UV_PYTHON ?= >=3.11,<3.15
 
-.PHONY: chaos check-collector install demo test check-llama lint docs check-package check-versions
+.PHONY: bench bench-memory chaos check-collector install demo test check-llama lint docs check-package check-versions
 
 install: | $(UV)
 	$(UV) sync --frozen --inexact --quiet
@@ -45,6 +45,14 @@ check-versions: install
 # The config and metric references, the schemas and the dashboard, from the code.
 docs: install
 	$(BIN)/python -m scripts.generate
+
+# Speed and memory beside the peers, which it installs once. ARGS picks rows and sizes: ARGS="judge --scale 0.5".
+bench: install
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+# Memory over a million exchanges, under a backlog and with 100,000 tenants.
+bench-memory: install
+	$(BIN)/python -m benchmarks.speed million backlog tenants $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
