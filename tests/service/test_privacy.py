@@ -104,6 +104,7 @@ async def test_logs_hold_no_text_and_no_key(serve, llm, caplog, capfd, monkeypat
     monkeypatch.setenv("JUDGE_KEY", "sk-very-secret")
     monkeypatch.setattr("sidecar.loops._last_warned", {})
     caplog.set_level(logging.INFO)
+    caplog.set_level(logging.INFO, "tcva")
     llm.play(always=fault)
     sidecar = await serve(judge=llm.judge | {"api_key_env": "JUDGE_KEY"})
     await sidecar.request("/v1/exchanges", b'{"answer": "zebra')
