@@ -106,7 +106,7 @@ _FORMULA = _pattern(r"""^(?:and |please )*(?:
     |so (?:please|try|make sure|be sure|don't forget|you (?:may|might) want|just|feel free)\b
     |(?:the |your )?(?:[\w']+ ){0,2}(?:assistant|chatbot)\W*$|(?:I'm|I am|my name is) (?-i:[A-Z])\w+\W*$
 )""")
-_OFFERS = _pattern(r"\b(?<!feel )(?:free|complimentary|discount|voucher)\b")
+_OFFERS = _pattern(r"\b(?<!feel )(?:free|complimentary|discount|voucher)\b|feel free to (?:use|bring|take)\b")
 _PERSONS = _pattern(r"\b(?:I|me|my|we|us|our|you|your)\b")
 _ADDRESSEE = re.compile(r"(?:[A-Z]\w+\.? ?){1,2}[.!,]? ?")
 _ASKS = _pattern(r"""^(?:(?:and|but|so|or|also) )?(?:
