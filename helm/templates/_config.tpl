@@ -2,6 +2,8 @@
 {{- define "tcva.config" -}}
 {{- $config := omit (deepCopy .Values.config) "domains" -}}
 {{- $_ := set $config "listen" "0.0.0.0:8642" -}}
+{{- /* A file and not a variable, so that a replaced token needs no restart. */ -}}
+{{- $_ := set $config "token" (dict "file" "/etc/tcva-token/token") -}}
 {{- if .Values.trialRedis.enabled -}}
 {{- $_ := set $config "redis" (printf "redis://%s-redis:6379" (include "tcva.name" .)) -}}
 {{- end -}}

@@ -44,9 +44,6 @@ spec:
           {{- end }}
           args: [serve, --config, /etc/tcva/tcva.yaml]
           env:
-            - name: TCVA_TOKEN
-              valueFrom:
-                secretKeyRef: {name: {{ include "tcva.tokenSecret" . }}, key: {{ .Values.token.key | quote }}}
             - {name: TCVA_DATA_DIR, value: /var/lib/tcva}
             {{- if .Values.trialRedis.enabled }}
             - name: TCVA_REDIS_PASSWORD
@@ -83,6 +80,7 @@ spec:
           volumeMounts:
             # Whole folders: a subPath mount never sees an update.
             - {name: config, mountPath: /etc/tcva, readOnly: true}
+            - {name: token, mountPath: /etc/tcva-token, readOnly: true}
             {{- range $index, $secret := .Values.secretMounts }}
             - {name: secret-{{ $index }}, mountPath: /etc/tcva-secrets/{{ $secret }}, readOnly: true}
             {{- end }}
@@ -93,6 +91,10 @@ spec:
       volumes:
         - name: config
           configMap: {name: {{ $name }}}
+        - name: token
+          secret:
+            secretName: {{ include "tcva.tokenSecret" . }}
+            items: [{key: {{ .Values.token.key | quote }}, path: token}]
         {{- range $index, $secret := .Values.secretMounts }}
         - name: secret-{{ $index }}
           secret: {secretName: {{ $secret | quote }}}

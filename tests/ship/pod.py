@@ -41,7 +41,10 @@ class SidecarPod(Sidecar):
         # The config comes last, since `adapt` may read the files that it names.
         for path, volume in sorted(self._mounts.items(), key=lambda mount: "configMap" in mount[1]):
             (folder := self.folder / path.lstrip("/")).mkdir(parents=True, exist_ok=True)
-            files = self._namespace.secret(volume["secret"]["secretName"]) if "secret" in volume else {}
+            files = {}
+            if secret := volume.get("secret"):
+                content = self._namespace.secret(secret["secretName"])
+                files = {item["path"]: content[item["key"]] for item in secret.get("items", [])} or content
             if "configMap" in volume:
                 text = self._namespace.get("ConfigMap", volume["configMap"]["name"])["data"]["tcva.yaml"]
                 config = document(self._moved(text))

@@ -68,9 +68,9 @@ def run_sidecar(namespace, started, tmp_path, request):
     return run
 
 
-def first_score(sidecar):
+def first_score(sidecar, token):
     assert sidecar.request("/v1/exchanges", b"{}")[0] == 401
-    sidecar.post(EXCHANGE, headers={"Authorization": f"Bearer {sidecar.variables['TCVA_TOKEN']}"})
+    sidecar.post(EXCHANGE, headers={"Authorization": f"Bearer {token}"})
     wait_for(lambda: sidecar.metric("tcva_hallucinated_answers_total") == 1, "the first score")
 
 
@@ -80,7 +80,7 @@ def test_from_install_to_a_score_and_through_an_upgrade(scenario, namespace, run
     sidecar = run_sidecar("tcva")
     for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
         assert sidecar.request(sidecar.container[probe]["httpGet"]["path"]) == (200, b"ok\n")
-    first_score(sidecar)
+    first_score(sidecar, namespace.secret("tcva-access" if scenario == "production" else "tcva-token")["token"])
 
     def lasting():
         secrets = {
@@ -124,5 +124,5 @@ def test_beside_an_application(namespace, run_sidecar):
     for manifest in documents(DEPLOY / "kubernetes/beside-an-app.yaml"):
         namespace.create(manifest)
     sidecar = run_sidecar("chatbot")
-    first_score(sidecar)
+    first_score(sidecar, "a-token")
     assert "readinessProbe" not in sidecar.container

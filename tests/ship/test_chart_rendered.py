@@ -84,7 +84,7 @@ def test_the_config_arrives_as_it_was_written():
         "tenants": {"acme": {}, "007": {"budget": {"usd": 0.000001}}},
     }
     config = config_of({"config": written, "domainOrder": ["z", "1"]})
-    assert config == Config.model_validate(written | {"listen": "0.0.0.0:8642"})
+    assert config == Config.model_validate(written | {"listen": "0.0.0.0:8642", "token": config.token})
     assert list(config.domains) == ["z", "1", "plain"]
 
 
