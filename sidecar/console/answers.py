@@ -11,7 +11,7 @@ import msgspec
 
 from sidecar.access import Refused
 from sidecar.alerts import board
-from sidecar.answers import LABELLED, Grade, grade_of
+from sidecar.answers import LABELLED, Grade
 from sidecar.config.outputs import PLACEHOLDER
 from sidecar.console.examples import Example, Examples, series_behind
 from sidecar.console.overview import alert_json
@@ -40,8 +40,8 @@ async def answers(ask: Ask) -> dict[str, Any]:
 
     def work() -> dict[str, Any]:
         found = [each for each in kept if focus is None or each.shows(focus)]
-        bad = [each for each in found if grade_of(each.result) in (Grade.HALLUCINATED, Grade.FLAWED)]
-        chosen = [each for each in found if query.grade in (None, grade_of(each.result))]
+        bad = [each for each in found if each.grade in (Grade.HALLUCINATED, Grade.FLAWED)]
+        chosen = [each for each in found if query.grade in (None, each.grade)]
         if query.source:
             chosen = [each for each in chosen if query.source in _sources(each.result.sample)]
         return {
@@ -49,7 +49,7 @@ async def answers(ask: Ask) -> dict[str, Any]:
             "domain": domain,
             "keeps_text": any(ask.policies.of(*each).text_retention for each in series),
             "alert": focus and alert_json(focus),
-            "grades": Counter(grade_of(each.result) for each in found),
+            "grades": Counter(each.grade for each in found),
             "sources": _recurring(bad),
             "answers": _listed(chosen)[:_LISTED],
         }
@@ -117,7 +117,7 @@ def _exchange(example: Example) -> Exchange:
 def _headline(example: Example) -> dict[str, Any]:
     human = example.result.sample.human
     given = next((name for name, value in _HUMAN.items() if value == human), None)
-    return {"id": example.id, **example.series._asdict(), "grade": grade_of(example.result), "label": given}
+    return {"id": example.id, **example.series._asdict(), "grade": example.grade, "label": given}
 
 
 def _listed(examples: Sequence[Example]) -> list[dict[str, Any]]:

@@ -26,6 +26,7 @@ TENANTS_SHOWN = 8
 CAPACITY = {answers.PINNED: 100, answers.LABELLED: 500}
 
 _SHELVES = (answers.LABELLED, answers.PINNED, *Grade)
+_NEWEST_OF_ONE, _NEWEST_OF_SEVERAL = 200, 12
 
 
 class Example(NamedTuple):
@@ -33,6 +34,7 @@ class Example(NamedTuple):
     id: str
     result: Result
     """At the series' present temperature."""
+    grade: Grade
     shelf: str
 
     def shows(self, alert: Alert) -> bool:
@@ -48,7 +50,7 @@ class Example(NamedTuple):
     def rank(self) -> tuple[int, float, float]:
         """Worst first. A strict temperature gives most bad answers 0, so the order uses the default one."""
         scores = (score_tally(each.tally, DEFAULT) for each in self.result.assessments.values() if each.claims)
-        return list(Grade).index(grade_of(self.result)), min(scores, default=1), -self.result.sample.time
+        return list(Grade).index(self.grade), min(scores, default=1), -self.result.sample.time
 
 
 def signal_of(alert: Alert) -> Signal:
@@ -70,12 +72,15 @@ class Examples(NamedTuple):
     policies: Policies
     now: float
 
-    async def browse(self, series: Iterable[Series], shelves: Sequence[str] = _SHELVES) -> list[Example]:
+    async def browse(self, series: Sequence[Series], shelves: Sequence[str] = _SHELVES) -> list[Example]:
         """Worst first."""
-        places = [(each, name) for each in series for name in shelves]
-        usual = self.policies.config.limits.answers_per_series
-        reads = (self.store.browse(shelf(each, name), CAPACITY.get(name, usual), self.now) for each, name in places)
-        return await asyncio.to_thread(self._ranked, zip(places, await asyncio.gather(*reads), strict=True))
+        newest = _NEWEST_OF_ONE if len(series) == 1 else _NEWEST_OF_SEVERAL
+        found = [
+            (each, name, await self.store.browse(shelf(each, name), CAPACITY.get(name, newest), self.now))
+            for each in series
+            for name in shelves
+        ]
+        return await asyncio.to_thread(self._ranked, found)
 
     async def find(self, series: Series, id: str) -> Example | None:
         for name in _SHELVES:
@@ -87,7 +92,7 @@ class Examples(NamedTuple):
     async def keep(self, examples: Iterable[Example], name: str) -> None:
         copies = [
             Kept(shelf(series, name), id, encode_answer(result), self._expiry(series, name, result), CAPACITY[name])
-            for series, id, result, _ in examples
+            for series, id, result, *_ in examples
         ]
         if lasting := [each for each in copies if each.expires > self.now + 1]:
             await self.store.keep(lasting, self.now)
@@ -99,9 +104,9 @@ class Examples(NamedTuple):
             result = replace(example.result, sample=replace(example.result.sample, human=human))
             await self.keep([example._replace(result=result)], answers.LABELLED)
 
-    def _ranked(self, shelves: Iterable[tuple[tuple[Series, str], list[tuple[str, bytes]]]]) -> list[Example]:
+    def _ranked(self, shelves: Iterable[tuple[Series, str, list[tuple[str, bytes]]]]) -> list[Example]:
         found: dict[str, Example] = {}
-        for (series, name), values in shelves:
+        for series, name, values in shelves:
             for id, value in values:
                 if id not in found and (example := self._decoded(series, name, id, value)):
                     found[id] = example
@@ -114,7 +119,7 @@ class Examples(NamedTuple):
             return None
         sample = result.sample if name == answers.LABELLED else replace(result.sample, human=None)
         result = replace(result, sample=sample, temperature=policy.temperature, hallucination=policy.hallucination)
-        return Example(series, id, result, name)
+        return Example(series, id, result, grade_of(result), name)
 
     def _expiry(self, series: Series, name: str, result: Result) -> float:
         factor = self.policies.config.console.examples_outlast if name in CAPACITY else 1

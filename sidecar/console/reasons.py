@@ -15,6 +15,7 @@ EXPLANATIONS: dict[str, str] = REMEDIES | {
     "budget": "The daily budget, paced over the day, had no room. Raise budget, or lower sample_rate.",
     "inbox_full": "Traffic outran the judge, so the backlog was thinned. Add replicas, or lower sample_rate.",
     "expired": "It waited in the inbox for longer than inbox.horizon.",
+    "judge_error": "The local judge failed on this exchange. Please report it as a bug.",
     "bad_reply": "The judge's reply could not be read, also when asked again. Try a stronger model.",
     "judge_refused": "The judge's provider declined to read the conversation.",
     "timeout": "The judge timed out on this exchange again and again, while it answered others.",

@@ -4,10 +4,16 @@ import signal
 import socket
 import subprocess
 import sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import islice
+from threading import Thread
 
 import pytest
+from click.testing import CliRunner
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from sidecar.cli import main
+from sidecar.config.base import HOUR
 from sidecar.demo import traffic
 from sidecar.demo.bots import BOTS
 from sidecar.demo.spans import export_request
@@ -22,7 +28,7 @@ INVENTIONS = {topic.invention for topic in BOTS["medical"].topics}
 
 
 def demo(*options, **environment):
-    return subprocess.run([*DEMO, *options], capture_output=True, text=True, env=os.environ | environment)
+    return CliRunner().invoke(main, ["demo", *options], env=environment, catch_exceptions=False)
 
 
 def test_it_tells_the_story_with_the_local_judge_and_leaves_nothing_behind(tmp_path, data_dir):
@@ -46,7 +52,8 @@ def test_it_tells_the_story_with_the_local_judge_and_leaves_nothing_behind(tmp_p
 
 
 @pytest.mark.parametrize("way", ["http", "kafka"])
-def test_it_tells_the_same_story_through_a_running_sidecar(way, request, started, tmp_path):
+def test_it_tells_the_same_story_through_a_running_sidecar(way, request, started, tmp_path, monkeypatch):
+    monkeypatch.setattr(traffic, "HISTORY", 3 * HOUR)
     config = {"traces": {"settle": 0.2}, "console": {"url": "https://tcva.example"}}
     if way == "kafka":
         kafka = request.getfixturevalue("kafka")
@@ -60,10 +67,29 @@ def test_it_tells_the_same_story_through_a_running_sidecar(way, request, started
     else:
         assert "TCVA_TOKEN" in demo("--once", *options).stderr
     run = demo("--once", *options, TCVA_TOKEN="secret")
-    assert run.returncode == 0, run.stderr
+    assert run.exit_code == 0, run.stderr
     assert "HallucinationSpike for birchwood-clinic / medical" in run.stdout
     assert "https://tcva.example/#/series?" in run.stdout
     assert any(sentence in run.stdout for sentence in INVENTIONS)
+
+
+def test_it_only_sends_to_a_receiver_that_is_no_sidecar(monkeypatch):
+    monkeypatch.setattr(traffic, "HISTORY", HOUR)
+    traces = []
+
+    class Collector(BaseHTTPRequestHandler):
+        def do_POST(self):
+            traces.extend(TracesData.FromString(self.rfile.read(int(self.headers["Content-Length"]))).resource_spans)
+            self.send_response(200 if self.path == "/v1/traces" else 404)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Collector) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        run = demo("--once", "--json", "--to", f"http://127.0.0.1:{server.server_port}")
+        server.shutdown()
+    events = list(map(json.loads, run.stdout.splitlines()))
+    assert [event["event"] for event in events] == ["history", "incident"]
+    assert len(traces) == sum(event["exchanges"] for event in events) > 300
 
 
 def test_a_taken_port_and_other_mistakes_are_explained():
@@ -77,7 +103,7 @@ def test_a_taken_port_and_other_mistakes_are_explained():
             (["--watch", f"http://{address}"], "goes with --to or --kafka"),
         ]:
             run = demo(*options)
-            assert run.returncode and cause in run.stderr and "Traceback" not in run.stderr, run.stderr
+            assert run.exit_code and cause in run.stderr, run.stderr
 
 
 def test_each_made_up_trace_reads_back_as_its_call():

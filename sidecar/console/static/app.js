@@ -30,8 +30,9 @@ async function show({ refreshing = false } = {}) {
     const content = JSON.stringify(data);
     notice.hidden = true;
     if (refreshing && (content === shown.content || isInUse())) return;
-    swap(page, PAGES.get(page).render(data, current().params, show));
-    shown = { page, content, live: PAGES.get(page).live };
+    const subject = JSON.stringify([page, params.tenant, params.domain, params.alert]);
+    swap(page, PAGES.get(page).render(data, current().params, show), subject === shown.subject);
+    shown = { subject, content, live: PAGES.get(page).live };
   } catch (error) {
     if (own === turn) fail(error, refreshing && shown.content);
   } finally {
@@ -54,13 +55,13 @@ function fail(error, hasContent) {
 }
 
 /** Keeps the keyboard's place and the lists' scrolling when a page is drawn again. */
-function swap(page, content) {
+function swap(page, content, isAgain = false) {
   const focused = document.activeElement;
   const place = [...main.querySelectorAll(CONTROLS)].indexOf(focused);
   const scrolled = main.querySelector(".scrolls")?.scrollTop;
   replace(main, content);
   sweepCharts();
-  if (page === shown.page) {
+  if (isAgain) {
     const controls = [...main.querySelectorAll(CONTROLS)];
     const isSame = (each) => each.href === focused.href && each.textContent === focused.textContent;
     const same = place >= 0 && ([controls[place], ...controls].find((each) => each && isSame(each)) ?? controls[place]);
@@ -95,6 +96,8 @@ signOut.addEventListener("click", () => {
 });
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
+  // While the next page loads, a key would act on the last one.
+  if (main.ariaBusy === "true") return;
   const target = [...main.querySelectorAll("[aria-keyshortcuts]")].find((each) => each.ariaKeyShortcuts === event.key);
   if (!target) return;
   event.preventDefault();

@@ -24,7 +24,12 @@ export function sweepCharts() {
 export function chart({ label, times, step, lines, limits, show, describe, spans = [], marks = [], height = 170 }) {
   const tip = h("div.tip", { hidden: true });
   const element = h("div.chart", { role: "img", "aria-label": label, style: { height: `${height}px` } }, tip);
-  const axis = { stroke: colour("muted"), font: FONT, ticks: { show: false }, grid: { stroke: colour("grid"), width: 1 } };
+  const axis = {
+    stroke: colour("muted"),
+    font: FONT,
+    ticks: { show: false },
+    grid: { stroke: colour("grid"), width: 1 },
+  };
   const end = Math.max(times.at(-1) + 1, Math.min(times.at(-1) + step, Date.now() / 1000));
   const middles = times.map((time) => (time + Math.min(time + step, end)) / 2);
   const data = (each) => [middles, ...each.map((line) => line.values)];
@@ -86,13 +91,15 @@ function annotate(plot, spans, marks, end) {
   ctx.font = `${11 * devicePixelRatio}px system-ui, sans-serif`;
   ctx.textAlign = "right";
   ctx.textBaseline = "middle";
-  marks.filter(({ time }) => time > plot.scales.x.min).forEach(({ time, label }, place) => {
-    ctx.fillStyle = colour("muted")();
-    ctx.fillRect(x(time), bbox.top, devicePixelRatio, bbox.height);
-    const [gap, width] = [5 * devicePixelRatio, ctx.measureText(label).width];
-    const right = x(time) - gap - width < bbox.left ? x(time) + gap + width : x(time) - gap;
-    ctx.fillText(label, right, bbox.top + bbox.height / 2 + place * 14 * devicePixelRatio);
-  });
+  marks
+    .filter(({ time }) => time > plot.scales.x.min)
+    .forEach(({ time, label }, place) => {
+      ctx.fillStyle = colour("muted")();
+      ctx.fillRect(x(time), bbox.top, devicePixelRatio, bbox.height);
+      const [gap, width] = [5 * devicePixelRatio, ctx.measureText(label).width];
+      const right = x(time) - gap - width < bbox.left ? x(time) + gap + width : x(time) - gap;
+      ctx.fillText(label, right, bbox.top + bbox.height / 2 + place * 14 * devicePixelRatio);
+    });
   ctx.restore();
 }
 
@@ -106,5 +113,10 @@ export function sparkline(values, kind) {
     return values[place - 1] == null ? `M${point}h0` : `L${point}`;
   });
   const attributes = { viewBox: `0 0 ${width} ${height}`, width, height, role: "img", "aria-label": "Score by hour" };
-  return svg(`svg.sparkline.${kind}`, attributes, svg("rect", { width, height, rx: 5 }), svg("path", { d: path.join("") }));
+  return svg(
+    `svg.sparkline.${kind}`,
+    attributes,
+    svg("rect", { width, height, rx: 5 }),
+    svg("path", { d: path.join("") }),
+  );
 }

@@ -36,7 +36,10 @@ export function when(time) {
 }
 
 export function duration(length) {
-  const [unit, size] = [["day", 86400], ["hour", 3600]].find(([, each]) => length >= each) ?? ["minute", 60];
+  const [unit, size] = [
+    ["day", 86400],
+    ["hour", 3600],
+  ].find(([, each]) => length >= each) ?? ["minute", 60];
   return counted(Math.round(length / size), unit);
 }
 

@@ -13,7 +13,13 @@ export const HEALTH = {
 };
 
 const VERDICTS = {
-  faithfulness: { fully: "supported", mostly: "reworded", partial: "partly supported", minor: "unsupported", none: "invented or contradicted" },
+  faithfulness: {
+    fully: "supported",
+    mostly: "reworded",
+    partial: "partly supported",
+    minor: "unsupported",
+    none: "invented or contradicted",
+  },
   other: { fully: "met", mostly: "mostly met", partial: "partly met", minor: "barely met", none: "not met" },
 };
 
@@ -42,15 +48,33 @@ export function choices(parameter, options, chosen, also = {}) {
   return h("nav.choices", { "aria-label": format.capital(parameter) }, options.map(each));
 }
 
-export const ranges = (names, chosen) => choices("range", names.map((name) => [name, name]), chosen);
+export const ranges = (names, chosen) =>
+  choices(
+    "range",
+    names.map((name) => [name, name]),
+    chosen,
+  );
 
 /** `columns` are titles, and one that starts with # holds numbers. On a phone each row becomes a block. */
 export function table(columns, rows) {
   const kind = (place) => (columns[place].startsWith("#") ? ".number" : "");
   const titles = columns.map((column) => column.replace(/^#/, ""));
   const cell = (content, place) => h(`td${kind(place)}`, { "data-title": titles[place] }, content);
-  const head = h("tr", titles.map((title, place) => h(`th${kind(place)}`, { scope: "col" }, title)));
-  return h("div.table", h("table", h("thead", head), h("tbody", rows.map((row) => h("tr", row.map(cell))))));
+  const head = h(
+    "tr",
+    titles.map((title, place) => h(`th${kind(place)}`, { scope: "col" }, title)),
+  );
+  return h(
+    "div.table",
+    h(
+      "table",
+      h("thead", head),
+      h(
+        "tbody",
+        rows.map((row) => h("tr", row.map(cell))),
+      ),
+    ),
+  );
 }
 
 export function meter(share, kind = "accent") {
@@ -87,7 +111,12 @@ export function code(text) {
 
 /** The title and tabs of the pages about one series, or about a domain as a whole. */
 export function seriesHead(page, { tenant, domain }, ...aside) {
-  const tabs = { series: "Health", answers: "Answers", ...(tenant && { strictness: "Strictness" }), coverage: "Coverage" };
+  const tabs = {
+    series: "Health",
+    answers: "Answers",
+    ...(tenant && { strictness: "Strictness" }),
+    coverage: "Coverage",
+  };
   const tab = ([name, label]) =>
     h("a", { href: link(name, { tenant, domain }), "aria-current": name === page && "page" }, label);
   return [

@@ -23,13 +23,22 @@ export function render({ kept, answer }, params, reload) {
     return [head, filters(kept, params), h("section.card", empty(why))];
   }
   const place = answers.findIndex((row) => row.id === answer.id);
-  const rows = answers.map((row, at) => answerLink(row, linkWith(opening(row, tenant)), { open: at === place, withTenant: tenant == null }));
+  const rows = answers.map((row, at) =>
+    answerLink(row, linkWith(opening(row, tenant)), { open: at === place, withTenant: tenant == null }),
+  );
   const step = (row, label, key) =>
-    row && h("a.button", { href: linkWith(opening(row, tenant)), "aria-keyshortcuts": key, title: `Key: ${key}` }, label);
+    row &&
+    h("a.button", { href: linkWith(opening(row, tenant)), "aria-keyshortcuts": key, title: `Key: ${key}` }, label);
   const steps = [step(answers[place - 1], "Previous", "k"), step(answers[place + 1], "Next", "j")];
-  const detail = answer.gone ? h("section.card", empty(`${format.capital(answer.gone)}.`)) : answerCard(answer, params.criterion ?? kept.alert?.criterion ?? answers[place]?.worst.criterion, steps, reload);
+  const detail = answer.gone
+    ? h("section.card", empty(`${format.capital(answer.gone)}.`))
+    : answerCard(answer, params.criterion ?? kept.alert?.criterion ?? answers[place]?.worst.criterion, steps, reload);
   requestAnimationFrame(() => reveal(rows[place]));
-  return [head, filters(kept, params), h("div.reader", h("nav.card.flush.answer-list.scrolls", { "aria-label": "Answers" }, rows), detail)];
+  return [
+    head,
+    filters(kept, params),
+    h("div.reader", h("nav.card.flush.answer-list.scrolls", { "aria-label": "Answers" }, rows), detail),
+  ];
 }
 
 function reveal(row) {
@@ -46,7 +55,8 @@ function filters(kept, params) {
   const present = GRADES.filter((grade) => kept.grades[grade] || grade === params.grade);
   const options = present.map((grade) => [grade, [format.capital(grade), h("small", kept.grades[grade] ?? 0)]]);
   const source = params.source && (kept.sources.find((each) => each.id === params.source)?.name ?? "one source");
-  const removable = (label, name) => h("a.button.filter", { href: linkWith({ [name]: null, id: null }), title: "Remove this filter" }, label, " ×");
+  const removable = (label, name) =>
+    h("a.button.filter", { href: linkWith({ [name]: null, id: null }), title: "Remove this filter" }, label, " ×");
   return h(
     "div.toolbar",
     choices("grade", [[undefined, "All"], ...options], params.grade, { id: null }),

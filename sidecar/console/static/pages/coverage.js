@@ -11,27 +11,43 @@ export const load = ({ tenant, domain, range }) => get("coverage", { tenant, dom
 export function render(data) {
   const aside = [h("span.muted", "since ", time(data.since)), ranges(["1h", "6h", "24h", "7d"], data.range)];
   const head = data.domain ? seriesHead("coverage", data, aside) : h("div.title", h("h1", "Coverage"), aside);
-  return [head, h("div.stack", h("div.columns", funnel(data), cost(data)), reasons(data), unscored(data), bySeries(data))];
+  return [
+    head,
+    h("div.stack", h("div.columns", funnel(data), cost(data)), reasons(data), unscored(data), bySeries(data)),
+  ];
 }
 
 function funnel({ totals, intake }) {
   const { judged, skipped, failed } = totals;
   // Late pieces are parts of traces that are already counted.
-  const leftOut = (intake?.left_out ?? []).filter(({ fate }) => fate !== "late_piece").reduce((sum, each) => sum + each.count, 0);
+  const leftOut = (intake?.left_out ?? [])
+    .filter(({ fate }) => fate !== "late_piece")
+    .reduce((sum, each) => sum + each.count, 0);
   const stages = [
-    ...(intake ? [["Received", intake.queued + leftOut, "neutral"], ["Sampled", intake.queued, "neutral"]] : [["Sampled", judged + skipped + failed, "neutral"]]),
+    ...(intake
+      ? [
+          ["Received", intake.queued + leftOut, "neutral"],
+          ["Sampled", intake.queued, "neutral"],
+        ]
+      : [["Sampled", judged + skipped + failed, "neutral"]]),
     ["Judged", judged, "accent"],
     ["Skipped", skipped, "warn"],
     ["Failed", failed, "bad"],
   ];
   const most = Math.max(...stages.map(([, count]) => count));
-  const row = ([label, count, kind]) => h("div.stage", h("span", label), meter(count / most, kind), h("b", format.count(count)));
+  const row = ([label, count, kind]) =>
+    h("div.stage", h("span", label), meter(count / most, kind), h("b", format.count(count)));
   return card("Exchanges", intake && `${format.count(intake.waiting)} waiting now`, stages.map(row));
 }
 
 function cost({ totals, intake }) {
   const { usd, calls, tokens, cached, judged } = totals;
-  const price = calls && !usd ? "the price is unknown" : calls ? `${format.money((usd / Math.max(judged, 1)) * 1000)} per 1,000 judged` : "no paid call";
+  const price =
+    calls && !usd
+      ? "the price is unknown"
+      : calls
+        ? `${format.money((usd / Math.max(judged, 1)) * 1000)} per 1,000 judged`
+        : "no paid call";
   const figures = [
     figure("Cost", format.money(usd), price),
     figure("Paid calls", format.count(calls), format.counted(tokens, "token")),
@@ -41,16 +57,30 @@ function cost({ totals, intake }) {
   return card("The judge", null, h("dl.figures", figures));
 }
 
-const explained = (what, { reason, count, explanation }) => [h("span.name", format.words(what), reason && [": ", h("code", reason)]), format.count(count), h("span.explanation", explanation)];
+const explained = (what, { reason, count, explanation }) => [
+  h("span.name", format.words(what), reason && [": ", h("code", reason)]),
+  format.count(count),
+  h("span.explanation", explanation),
+];
 
 function reasons({ reasons, intake }) {
-  const rows = [...reasons.map((each) => explained(each.outcome, each)), ...(intake?.left_out ?? []).map((each) => explained(each.fate, each))];
-  return card("Not judged, and why", null, rows.length ? h("div.reasons", table(["Reason", "#Count", "Meaning"], rows)) : empty("Nothing was left out."));
+  const rows = [
+    ...reasons.map((each) => explained(each.outcome, each)),
+    ...(intake?.left_out ?? []).map((each) => explained(each.fate, each)),
+  ];
+  return card(
+    "Not judged, and why",
+    null,
+    rows.length ? h("div.reasons", table(["Reason", "#Count", "Meaning"], rows)) : empty("Nothing was left out."),
+  );
 }
 
 function unscored({ unscored }) {
   const rows = unscored.map((each) => explained(each.criterion, each));
-  return rows.length > 0 && card("Criteria without a score", null, h("div.reasons", table(["Reason", "#Count", "Meaning"], rows)));
+  return (
+    rows.length > 0 &&
+    card("Criteria without a score", null, h("div.reasons", table(["Reason", "#Count", "Meaning"], rows)))
+  );
 }
 
 function bySeries({ series, range, tenant, domain }) {
@@ -60,5 +90,9 @@ function bySeries({ series, range, tenant, domain }) {
     format.money(each.usd),
   ];
   const columns = ["Series", "#Judged", "#Skipped", "#Failed", "#Paid calls", "#Cost"];
-  return series.length > 0 && !(tenant && domain) && card("By series", "most unjudged first", table(columns, series.map(row)));
+  return (
+    series.length > 0 &&
+    !(tenant && domain) &&
+    card("By series", "most unjudged first", table(columns, series.map(row)))
+  );
 }

@@ -21,9 +21,17 @@ export function render({ series }, params) {
     const terms = q.toLowerCase().split(/[\s/]+/);
     const found = series.filter((row) => terms.every((term) => searchText(row).includes(term)));
     const shown = found.filter((row) => !wanted || row.health === wanted);
-    const more = h("button.more", { onclick: () => draw({ rows: Number(rows) + ROWS_AT_ONCE }) }, `Show more of the ${format.count(shown.length)}`);
+    const more = h(
+      "button.more",
+      { onclick: () => draw({ rows: Number(rows) + ROWS_AT_ONCE }) },
+      `Show more of the ${format.count(shown.length)}`,
+    );
     replace(filters, healthFilter(series, found, wanted));
-    replace(list, shown.length ? table(COLUMNS, shown.slice(0, rows).map(cells)) : empty("No series fits."), shown.length > rows && more);
+    replace(
+      list,
+      shown.length ? table(COLUMNS, shown.slice(0, rows).map(cells)) : empty("No series fits."),
+      shown.length > rows && more,
+    );
   };
   const search = h("input", {
     type: "search",
@@ -35,7 +43,11 @@ export function render({ series }, params) {
     onkeydown: (event) => event.key === "Enter" && list.querySelector("a")?.click(),
   });
   draw();
-  return [h("div.title", h("h1", "Overview"), h("span.muted", headline(series))), h("div.toolbar", search, filters), list];
+  return [
+    h("div.title", h("h1", "Overview"), h("span.muted", headline(series))),
+    h("div.toolbar", search, filters),
+    list,
+  ];
 }
 
 const searchText = (row) => `${format.tenant(row.tenant)} ${row.domain}`.toLowerCase();
@@ -49,7 +61,13 @@ function headline(series) {
 function healthFilter(all, found, wanted) {
   const option = (name, label, rows) => [name, [label, h("small", format.count(rows.length))]];
   const present = Object.keys(HEALTH).filter((name) => name === wanted || all.some((row) => row.health === name));
-  const options = present.map((name) => option(name, HEALTH[name], found.filter((row) => row.health === name)));
+  const options = present.map((name) =>
+    option(
+      name,
+      HEALTH[name],
+      found.filter((row) => row.health === name),
+    ),
+  );
   return choices("health", [option(undefined, "All", found), ...options], wanted);
 }
 
@@ -72,19 +90,46 @@ function alertChip(alert) {
   const show = format.valueOf(alert);
   const href = link("series", { tenant, domain, alert: alert.id });
   const change = h("small", `${show(alert.usual)} → ${show(alert.present)}`);
-  return h(`a.health.firing.${alert.severity}`, { href, title: `${format.signalName(alert)}, ${alert.severity}` }, alert.alert, change);
+  return h(
+    `a.health.firing.${alert.severity}`,
+    { href, title: `${format.signalName(alert)}, ${alert.severity}` },
+    alert.alert,
+    change,
+  );
 }
 
 function firstSteps() {
   const address = new URL(".", location.href).href.replace(/\/$/, "");
-  const exchange = { question: "When do you open?", context: ["We open at 8 am."], answer: "We open at 8 am. Parking is free." };
+  const exchange = {
+    question: "When do you open?",
+    context: ["We open at 8 am."],
+    answer: "We open at 8 am. Parking is free.",
+  };
   const ifToken = h("p.muted", "If this sidecar has a token, send it as the header Authorization: Bearer TOKEN.");
   return h(
     "div.first-steps",
     h("h1", "No answers yet"),
-    h("p.muted", "Send some, and they appear here in a few seconds. If you have, ", h("a", { href: link("coverage") }, "see what became of them"), "."),
-    card("Send one exchange", null, code(`curl ${address}/v1/exchanges \\\n  -d '${JSON.stringify(exchange, null, 2).replace(/\[\s+(".*")\s+\]/, "[$1]")}'`), ifToken),
-    card("Or send your application's traces", null, code(`export OTEL_EXPORTER_OTLP_ENDPOINT=${address}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\nexport OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only`)),
+    h(
+      "p.muted",
+      "Send some, and they appear here in a few seconds. If you have, ",
+      h("a", { href: link("coverage") }, "see what became of them"),
+      ".",
+    ),
+    card(
+      "Send one exchange",
+      null,
+      code(
+        `curl ${address}/v1/exchanges \\\n  -d '${JSON.stringify(exchange, null, 2).replace(/\[\s+(".*")\s+\]/, "[$1]")}'`,
+      ),
+      ifToken,
+    ),
+    card(
+      "Or send your application's traces",
+      null,
+      code(
+        `export OTEL_EXPORTER_OTLP_ENDPOINT=${address}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\nexport OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only`,
+      ),
+    ),
     card("Or look round with made-up traffic", "on a store of its own", code("tcva demo --listen 127.0.0.1:8643")),
   );
 }

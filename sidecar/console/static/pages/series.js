@@ -3,7 +3,20 @@ import { call, get } from "../api.js";
 import { chart } from "../chart.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { action, answerLink, card, empty, health, meter, opening, ranges, seriesHead, table, time, variantName } from "../parts.js";
+import {
+  action,
+  answerLink,
+  card,
+  empty,
+  health,
+  meter,
+  opening,
+  ranges,
+  seriesHead,
+  table,
+  time,
+  variantName,
+} from "../parts.js";
 import { link, linkWith } from "../route.js";
 
 const ANSWERS_SHOWN = 4;
@@ -28,12 +41,23 @@ export function render({ series, focus, kept }) {
   const temperature = !isDomain && h("span.muted", `temperature ${series.temperature}`);
   const offered = isDomain ? ["6h", "24h"] : ["1h", "6h", "24h", "7d", "30d", "1y"];
   return [
-    seriesHead("series", series, (!isDomain || series.health === "firing") && health(series.health), temperature, ranges(offered, series.range)),
+    seriesHead(
+      "series",
+      series,
+      (!isDomain || series.health === "firing") && health(series.health),
+      temperature,
+      ranges(offered, series.range),
+    ),
     focus && banner(focus, series),
     h(
       "div.columns",
       h("div.stack", charts(series), variants(series, focus), alerts(series)),
-      h(`div.stack${focus ? ".urgent" : ""}`, worstAnswers(series, kept), sources(series, kept), isDomain && tenants(series)),
+      h(
+        `div.stack${focus ? ".urgent" : ""}`,
+        worstAnswers(series, kept),
+        sources(series, kept),
+        isDomain && tenants(series),
+      ),
     ),
   ];
 }
@@ -41,17 +65,30 @@ export function render({ series, focus, kept }) {
 function banner(alert, series) {
   const show = format.valueOf(alert);
   const subject = alert.signal === "score" ? `${format.signalName(alert)} ` : `${format.signalName(alert)} answers `;
-  const change = alert.learned ? `went from ${show(alert.usual)} to ${show(alert.present)}` : `reached ${show(alert.present)}, past the line at ${show(alert.usual)}`;
+  const change = alert.learned
+    ? `went from ${show(alert.usual)} to ${show(alert.present)}`
+    : `reached ${show(alert.present)}, past the line at ${show(alert.usual)}`;
   const suspects = series.variants.filter((variant) => variant.moved && variantName(variant));
-  const state = alert.ended_at ? [ENDINGS[alert.ending], " at ", time(alert.ended_at), "."] : [`Severity: ${alert.severity}.`];
-  const suspect = suspects.length > 0 && series.variants.length > 1 && [" It shows in ", h("b", suspects.map(variantName).join(" and ")), "."];
+  const state = alert.ended_at
+    ? [ENDINGS[alert.ending], " at ", time(alert.ended_at), "."]
+    : [`Severity: ${alert.severity}.`];
+  const suspect = suspects.length > 0 &&
+    series.variants.length > 1 && [" It shows in ", h("b", suspects.map(variantName).join(" and ")), "."];
   return h(
     `section.banner${alert.ended_at ? ".ended" : ""}`,
     h(
       "div",
       h("small", alert.alert),
       h("h2", subject, change),
-      h("p", "Since about ", time(alert.started_at), ` (${format.ago(alert.started_at)}), over ${format.counted(alert.answers, "answer")}.`, suspect, " ", state),
+      h(
+        "p",
+        "Since about ",
+        time(alert.started_at),
+        ` (${format.ago(alert.started_at)}), over ${format.counted(alert.answers, "answer")}.`,
+        suspect,
+        " ",
+        state,
+      ),
     ),
     !alert.ended_at && alert.learned && acceptance(series),
   );
@@ -76,31 +113,67 @@ function acceptance({ tenant, domain }) {
 
 function charts(series) {
   if (!series.signals.length) {
-    const why = h("a", { href: link("coverage", { tenant: series.tenant, domain: series.domain }) }, "See the coverage");
+    const why = h(
+      "a",
+      { href: link("coverage", { tenant: series.tenant, domain: series.domain }) },
+      "See the coverage",
+    );
     return card("History", null, empty("No answer was scored in this range. ", why, "."));
   }
-  const key = h("p.key", h("span.dashes", "usual level"), h("span.wash", "alert"), h("span", `one point: ${format.duration(series.step)}`));
-  return h("div", h("div.charts", series.signals.map((signal) => signalCard(signal, series))), key);
+  const key = h(
+    "p.key",
+    h("span.dashes", "usual level"),
+    h("span.wash", "alert"),
+    h("span", `one point: ${format.duration(series.step)}`),
+  );
+  return h(
+    "div",
+    h(
+      "div.charts",
+      series.signals.map((signal) => signalCard(signal, series)),
+    ),
+    key,
+  );
 }
 
 function signalCard(signal, series) {
   const { values, answers, usual } = signal;
   const [show, name] = [format.valueOf(signal), format.signalName(signal)];
-  const own = series.alerts.filter((alert) => alert.signal === signal.signal && (alert.signal !== "score" || alert.criterion === signal.criterion));
-  const newcomers = series.variants.filter((variant) => variant.moved && series.variants.some((other) => other.first_seen < variant.first_seen));
+  const own = series.alerts.filter(
+    (alert) => alert.signal === signal.signal && (alert.signal !== "score" || alert.criterion === signal.criterion),
+  );
+  const newcomers = series.variants.filter(
+    (variant) => variant.moved && series.variants.some((other) => other.first_seen < variant.first_seen),
+  );
   const marks = [
-    ...newcomers.map((variant) => ({ time: format.seconds(variant.first_seen), label: variant.prompt_version ?? variant.model ?? "" })),
+    ...newcomers.map((variant) => ({
+      time: format.seconds(variant.first_seen),
+      label: variant.prompt_version ?? variant.model ?? "",
+    })),
     ...series.judge_changes.map((change) => ({ time: format.seconds(change.time), label: "new judge" })),
   ];
-  const detectable = signal.detectable && h("small.detectable", `A change of ${show(signal.detectable).replace("%", " points")} would show within an hour`);
+  const detectable =
+    signal.detectable &&
+    h("small.detectable", `A change of ${show(signal.detectable).replace("%", " points")} would show within an hour`);
   const firing = own.find((alert) => !alert.ended_at);
   const lately = (firing ?? signal).present;
-  const figures = h("span", h("strong", show(lately ?? signal.mean)), lately == null ? " on average" : " lately", usual != null && `, usually ${show(usual)}`);
+  const figures = h(
+    "span",
+    h("strong", show(lately ?? signal.mean)),
+    lately == null ? " on average" : " lately",
+    usual != null && `, usually ${show(usual)}`,
+  );
   const plot = chart({
     ...series,
     label: `${name} over time, ${show(signal.mean)} on average`,
-    lines: [{ values: values.map(() => usual), colour: "muted", dashed: true }, { values, colour: firing ? "bad" : "accent" }],
-    spans: own.map((alert) => ({ from: format.seconds(alert.started_at), to: alert.ended_at && format.seconds(alert.ended_at) })),
+    lines: [
+      { values: values.map(() => usual), colour: "muted", dashed: true },
+      { values, colour: firing ? "bad" : "accent" },
+    ],
+    spans: own.map((alert) => ({
+      from: format.seconds(alert.started_at),
+      to: alert.ended_at && format.seconds(alert.ended_at),
+    })),
     describe: (place) => `${show(values[place])} of ${format.counted(answers[place], "answer")}`,
     height: 150,
     show,
@@ -120,11 +193,15 @@ function limits({ signal, values, usual, mean }) {
 
 function variants(series, focus) {
   if (!series.variants.some(variantName)) return null;
-  const isFocus = (each) => each.signal === focus?.signal && (each.signal !== "score" || each.criterion === focus.criterion);
+  const isFocus = (each) =>
+    each.signal === focus?.signal && (each.signal !== "score" || each.criterion === focus.criterion);
   const wanted = (each, place) => place < 2 || isFocus(each);
   const change = (each) => {
     const show = format.valueOf(each);
-    return [each.before != null && h("span.muted", show(each.before), " → "), h(each.moved ? "b.bad" : "span", show(each.since))];
+    return [
+      each.before != null && h("span.muted", show(each.before), " → "),
+      h(each.moved ? "b.bad" : "span", show(each.since)),
+    ];
   };
   const row = (variant) => [
     [h("span.name", variantName(variant) || "Not stated"), variant.moved && h("span.verdict.none", h("b", "moved"))],
@@ -132,33 +209,58 @@ function variants(series, focus) {
     format.count(variant.answers),
     ...variant.signals.filter(wanted).map(change),
   ];
-  const columns = ["Version", "First seen", "#Answers", ...series.variants[0].signals.filter(wanted).map((each) => `#${format.signalName(each)}`)];
+  const columns = [
+    "Version",
+    "First seen",
+    "#Answers",
+    ...series.variants[0].signals.filter(wanted).map((each) => `#${format.signalName(each)}`),
+  ];
   const among = series.tenant == null && `, in the tenants with the most bad answers`;
-  return card("By model and prompt version", ["before → since ", time(series.split), among], table(columns, series.variants.map(row)));
+  return card(
+    "By model and prompt version",
+    ["before → since ", time(series.split), among],
+    table(columns, series.variants.map(row)),
+  );
 }
 
 function alerts(series) {
   const row = (alert) => [
-    [h("a.name", { href: linkWith({ alert: alert.id }) }, alert.alert), alert.signal === "score" && h("small", alert.criterion)],
+    [
+      h("a.name", { href: linkWith({ alert: alert.id }) }, alert.alert),
+      alert.signal === "score" && h("small", alert.criterion),
+    ],
     time(alert.started_at),
     `${format.valueOf(alert)(alert.usual)} → ${format.valueOf(alert)(alert.present)}`,
     alert.ended_at ? [ENDINGS[alert.ending], " at ", time(alert.ended_at)] : health("firing"),
   ];
-  return series.alerts.length > 0 && card("Alerts", null, table(["Alert", "Started", "Change", "State"], series.alerts.map(row)));
+  return (
+    series.alerts.length > 0 &&
+    card("Alerts", null, table(["Alert", "Started", "Change", "State"], series.alerts.map(row)))
+  );
 }
 
 function worstAnswers({ tenant, domain }, kept) {
   const scope = { tenant, domain, alert: kept.alert?.id };
   const rows = kept.answers.filter((row) => row.grade !== "sound").slice(0, ANSWERS_SHOWN);
-  const links = rows.map((row) => answerLink(row, link("answers", { ...scope, ...opening(row, tenant) }), { withTenant: tenant == null }));
+  const links = rows.map((row) =>
+    answerLink(row, link("answers", { ...scope, ...opening(row, tenant) }), { withTenant: tenant == null }),
+  );
   const nothing = kept.keeps_text ? "None is kept that has a flaw." : "No text is kept for this series.";
   const all = h("a", { href: link("answers", scope) }, "See all");
-  return card(kept.alert ? "Answers behind the alert" : "Worst recent answers", all, rows.length ? h("div.answer-list", links) : empty(nothing));
+  return card(
+    kept.alert ? "Answers behind the alert" : "Worst recent answers",
+    all,
+    rows.length ? h("div.answer-list", links) : empty(nothing),
+  );
 }
 
 function tenants({ tenants, domain }) {
   const row = (tenant) => h("a.source", { href: link("series", { tenant, domain }) }, tenant);
-  return card("Tenants with the most bad answers", h("a", { href: link("overview", { q: domain }) }, "See all"), tenants.map(row));
+  return card(
+    "Tenants with the most bad answers",
+    h("a", { href: link("overview", { q: domain }) }, "See all"),
+    tenants.map(row),
+  );
 }
 
 function sources({ tenant, domain }, kept) {

@@ -9,16 +9,29 @@ import { remember } from "../route.js";
 export const load = ({ tenant, domain, range, criterion }) => get("strictness", { tenant, domain, range, criterion });
 
 export function render(data, params) {
-  const criteria = data.criteria.length > 1 && choices("criterion", data.criteria.map((name) => [name, format.words(name)]), data.criterion);
+  const criteria =
+    data.criteria.length > 1 &&
+    choices(
+      "criterion",
+      data.criteria.map((name) => [name, format.words(name)]),
+      data.criterion,
+    );
   const head = seriesHead("strictness", data, ranges(["6h", "24h", "7d", "30d", "1y"], data.range));
   if (!data.answers) return [head, h("section.card", empty("No answer was scored in this range."))];
 
   const { temperatures, timelines } = data;
-  const nearest = (value) => temperatures.reduce((best, each, place) => (Math.abs(each - value) < Math.abs(temperatures[best] - value) ? place : best), 0);
+  const nearest = (value) =>
+    temperatures.reduce(
+      (best, each, place) => (Math.abs(each - value) < Math.abs(temperatures[best] - value) ? place : best),
+      0,
+    );
   const now = nearest(data.temperature);
   let chosen = nearest(Number(params.t) || data.temperature);
 
-  const lines = () => [{ values: timelines[now], colour: "muted", dashed: true }, { values: timelines[chosen], colour: "accent" }];
+  const lines = () => [
+    { values: timelines[now], colour: "muted", dashed: true },
+    { values: timelines[chosen], colour: "accent" },
+  ];
   const plot = chart({
     ...data,
     label: "The mean score over time, at the chosen temperature and at the present one",
@@ -43,10 +56,22 @@ export function render(data, params) {
   };
   // Browsers limit how often the address may change, so it follows only when the slider is let go.
   const note = () => remember({ t: temperatures[chosen] });
-  const slider = h("input", { type: "range", min: temperatures[0], max: temperatures.at(-1), step: 0.01, "aria-label": "Temperature", oninput: () => choose(slider.valueAsNumber), onchange: note });
-  const preset = ([name, value]) => h("button", { onclick: () => (choose(value), note()) }, format.capital(name), h("small", value));
+  const slider = h("input", {
+    type: "range",
+    min: temperatures[0],
+    max: temperatures.at(-1),
+    step: 0.01,
+    "aria-label": "Temperature",
+    oninput: () => choose(slider.valueAsNumber),
+    onchange: note,
+  });
+  const preset = ([name, value]) =>
+    h("button", { onclick: () => (choose(value), note()) }, format.capital(name), h("small", value));
   // Links are made before the slider moves, so they take its value along when they are followed.
-  const keepChoice = ({ target }) => target.closest(".choices a")?.setAttribute("href", target.closest("a").hash.replace(/&t=[\d.]+|$/, `&t=${temperatures[chosen]}`));
+  const keepChoice = ({ target }) =>
+    target
+      .closest(".choices a")
+      ?.setAttribute("href", target.closest("a").hash.replace(/&t=[\d.]+|$/, `&t=${temperatures[chosen]}`));
   draw();
 
   const key = h("span.key", h("span.solid", "chosen"), h("span.dashes", "current"));
@@ -54,11 +79,36 @@ export function render(data, params) {
     "div",
     { onclick: keepChoice },
     head,
-    h("section.card.slider", figures, slider, h("div.toolbar", h("div.line", Object.entries({ ...data.named, current: data.temperature }).map(preset)), criteria)),
+    h(
+      "section.card.slider",
+      figures,
+      slider,
+      h(
+        "div.toolbar",
+        h("div.line", Object.entries({ ...data.named, current: data.temperature }).map(preset)),
+        criteria,
+      ),
+    ),
     h(
       "div.columns",
-      h("div.stack", card(`${format.words(data.criterion)} over time`, key, plot), card("Common answers", "by their claims' verdicts", tallies)),
-      h("div.stack", card("Answers by score", null, histogram), card("Config for this temperature", null, config, h("p.muted", "Merge it into the config file, and it applies to past and new answers alike. Which answers count as hallucinated stays the same."))),
+      h(
+        "div.stack",
+        card(`${format.words(data.criterion)} over time`, key, plot),
+        card("Common answers", "by their claims' verdicts", tallies),
+      ),
+      h(
+        "div.stack",
+        card("Answers by score", null, histogram),
+        card(
+          "Config for this temperature",
+          null,
+          config,
+          h(
+            "p.muted",
+            "Merge it into the config file, and it applies to past and new answers alike. Which answers count as hallucinated stays the same.",
+          ),
+        ),
+      ),
     ),
   );
 }
@@ -78,14 +128,23 @@ function bars(counts, answers) {
   const bar = (count, place) => {
     const range = `${(place / counts.length).toFixed(1)} to ${((place + 1) / counts.length).toFixed(1)}`;
     const column = h("span.bar", { style: { height: `${Math.sqrt(count / answers) * 120}px` } });
-    return h("div", { title: `${range}: ${format.counted(count, "answer")}` }, h("small", count > 0 && format.percent(count / answers)), column, h("small.tick", (place / counts.length).toFixed(1)));
+    return h(
+      "div",
+      { title: `${range}: ${format.counted(count, "answer")}` },
+      h("small", count > 0 && format.percent(count / answers)),
+      column,
+      h("small.tick", (place / counts.length).toFixed(1)),
+    );
   };
   return counts.map(bar);
 }
 
 function tallyTable({ tallies }, chosen, now) {
   const row = ({ tally, answers, scores }) => [
-    h("span.line", Object.entries(tally).map(([name, count]) => h("span", `${count} `, verdict(name)))),
+    h(
+      "span.line",
+      Object.entries(tally).map(([name, count]) => h("span", `${count} `, verdict(name))),
+    ),
     format.count(answers),
     h("span.muted", format.score(scores[now])),
     h("b", format.score(scores[chosen])),

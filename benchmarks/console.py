@@ -1,0 +1,185 @@
+"""How quickly the console answers with 1,000 series of five answers a minute, two criteria and a week of history.
+
+uv run python -m benchmarks.console [SERIES]
+"""
+
+import asyncio
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import aclosing
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import urlencode
+
+import aiohttp
+from aiohttp import web
+from playwright.async_api import async_playwright
+from prometheus_client import CollectorRegistry
+
+from benchmarks.alert_scale import ROUND, commit, traffic
+from sidecar.access import Access
+from sidecar.alerts.follower import AlertFollower
+from sidecar.answers import Grade, encode_answer, shelf
+from sidecar.config import Config
+from sidecar.config.base import DAY
+from sidecar.console import summary
+from sidecar.console.routes import api_routes, page_routes
+from sidecar.console.summarizer import Summarizer
+from sidecar.ledger import pages
+from sidecar.ledger.entries import Series, digest
+from sidecar.ledger.keeper import Keeper
+from sidecar.policy import Policies
+from sidecar.records import Sample
+from sidecar.results import Outcome, Result
+from sidecar.store import make_store
+from sidecar.store.base import Kept
+from sidecar.web import make_app
+from tcva.exchange import Exchange
+from tcva.judgement import Assessment, Claim, Span
+from tcva.sentences import split_sentences
+from tcva.verdicts import Verdict
+from tests.support import installers
+from tests.support.browser import CHROMIUM_FLAGS
+from tests.support.services import Redis
+
+MODELS, REPEATS, TARGET = 4, 9, 0.3
+KEPT = {Grade.HALLUCINATED: 50, Grade.FLAWED: 25, Grade.REFUSED: 10, Grade.SOUND: 5}
+REFERENCE = json.loads((Path(__file__).parents[1] / "tests/data/reference-exchange.jsonl").read_text())
+
+
+async def fill(store, everyone, policies, now):
+    """A few series are folded and summed up for real. The others get copies, which cost as much to read."""
+    summarizer, models = Summarizer(), everyone[:MODELS]
+    for series in models:
+        entries = traffic(series, now - 7 * DAY, 7 * DAY)
+        await commit(
+            store, await pages.fold(store, entries) | await summarizer.advance(store, entries, policies, now, True)
+        )
+        await commit(store, await pages.tidy(store, series, 396 * DAY, now))
+    ledgers = [await store.read_folder(pages.Page(0, 0).place(series)[0]) for series in models]
+    for index, series in enumerate(everyone):
+        copies = {pages.Page.from_name(name).place(series): page for name, page in ledgers[index % MODELS].items()}
+        await commit(store, copies | {(pages.SERIES_FOLDER, series.key): b""})
+    for name, content in (await store.read_folder(summary.FOLDER)).items():
+        table = summary.Table.decode(content)
+        values = table.pick(table.columns, [models[index % MODELS].key for index in range(len(everyone))])
+        copies = summary.Table([series.key for series in everyone], table.columns, values)
+        await commit(store, {(summary.FOLDER, name): copies.encode()})
+    for series in everyone[::10]:
+        await store.keep([answer(series, grade, n, now) for grade, most in KEPT.items() for n in range(most)], now)
+
+
+def answer(series, grade, number, now):
+    text, id = f"{REFERENCE['answer']} ({grade} {number})", digest(series.key, grade, str(number))
+    exchange = Exchange(question=REFERENCE["question"], answer=text, evidence=tuple(REFERENCE["context"]))
+    claims = Assessment(tuple(Claim(Span(*span), Verdict.MINOR, Span(0, 80, 0)) for span in split_sentences(text)))
+    sample = Sample(key=id, time=now - number, exchange=exchange, **series._asdict())
+    assessments = {"faithfulness": claims, "relevance": claims}
+    result = Result(sample=sample, outcome=Outcome.JUDGED, temperature=0.5, assessments=assessments)
+    return Kept(shelf(series, grade), id, encode_answer(result), now + DAY, 100)
+
+
+async def follow(store, everyone, policies, now):
+    """What the summary costs the replica that folds the journal."""
+    follower, began = Summarizer(), time.process_time()
+    await commit(store, await follower.advance(store, [], policies, now, True))
+    print(f"Scoring every series again after a change of temperature: {time.process_time() - began:.1f} s of CPU")
+    entries = [entry for series in everyone for entry in traffic(series, now - ROUND, ROUND)]
+    began = time.process_time()
+    writes = await follower.advance(store, entries, policies, now, True)
+    written = sum(map(len, writes.values())) / 1e3
+    print(f"Following the journal: {(time.process_time() - began) / ROUND:.2%} of a core, {written:.0f} KB a round")
+
+
+async def time_pages(url, series, server_cpu):
+    one, domain = series._asdict(), {"domain": series.domain}
+    views = [
+        ("overview", {}),
+        ("series", one | {"range": "24h"}),
+        ("series", one | {"range": "7d"}),
+        ("series", domain),
+    ]
+    views += [
+        ("answers", one),
+        ("answers", domain),
+        ("strictness", one | {"range": "7d"}),
+        ("coverage", {"range": "7d"}),
+    ]
+    print("\n| Page, in ms | API: CPU | API: median | Chromium: CPU | Click to drawn: median |\n|---|---|---|---|---|")
+    slowest = 0
+    async with aiohttp.ClientSession() as session, async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=installers.chromium(), args=CHROMIUM_FLAGS)
+        page = await browser.new_page()
+        await page.goto(f"{url}/#/none")
+        tools = await page.context.new_cdp_session(page)
+        await tools.send("Performance.enable")
+
+        async def browser_cpu():
+            metrics = (await tools.send("Performance.getMetrics"))["metrics"]
+            return next(each["value"] for each in metrics if each["name"] == "ThreadTime")
+
+        for name, parameters in views:
+            took, cpu = [], server_cpu()
+            for _ in range(REPEATS):
+                began = time.perf_counter()
+                async with session.get(f"{url}/api/{name}", params=parameters, raise_for_status=True) as reply:
+                    await reply.read()
+                took.append(time.perf_counter() - began)
+            cpu = (server_cpu() - cpu) / REPEATS
+            drawing = await browser_cpu()
+            drawn = [await page.evaluate(DRAW, f"#/{name}?{urlencode(parameters | {'n': n})}") for n in range(REPEATS)]
+            drawing = (await browser_cpu() - drawing) / REPEATS
+            title = " ".join([name, parameters.get("range", ""), "of a domain" * (parameters == domain)]).split()
+            figures = [cpu * 1e3, statistics.median(took) * 1e3, drawing * 1e3, statistics.median(drawn)]
+            print(f"| {' '.join(title)} | {' | '.join(f'{each:.0f}' for each in figures)} |", flush=True)
+            slowest = max(slowest, statistics.median(took))
+    return slowest
+
+
+DRAW = """async (address) => {
+    const began = performance.now(), main = document.querySelector("main");
+    location.hash = address;
+    await new Promise((done) => new MutationObserver(done).observe(main, {childList: true}));
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    if (main.querySelector(".alone")) throw new Error(main.textContent);
+    return performance.now() - began;
+}"""
+
+
+async def measure(config, count, server_cpu):
+    policies, now = Policies(config), time.time()
+    everyone = [Series(f"tenant-{index}", f"domain-{index % 10}") for index in range(count)]
+    async with aclosing(make_store(config)) as store:
+        await store.open()
+        await fill(store, everyone, policies, now)
+        await follow(store, everyone, policies, now)
+        await Keeper(store, [AlertFollower()], lambda: policies).fold(now)
+        probes, access = SimpleNamespace(why_not_alive=None, why_not_ready=None), Access(config)
+        app = make_app(probes, CollectorRegistry(), lambda: access, api_routes(store, lambda: policies), page_routes())
+        runner = web.AppRunner(app)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        slowest = await time_pages(f"http://127.0.0.1:{runner.addresses[0][1]}", everyone[0], server_cpu)
+        await runner.cleanup()
+    return slowest
+
+
+if __name__ == "__main__":
+    count = int(sys.argv[1]) if sys.argv[1:] else 1000
+    with tempfile.TemporaryDirectory() as folder, Redis(Path(folder)) as redis:
+        os.environ["TCVA_DATA_DIR"], client = folder, redis.client()
+        os.environ.pop("TCVA_TOKEN", None)
+
+        def with_redis():
+            cpu = client.info("cpu")
+            return time.process_time() + cpu["used_cpu_user"] + cpu["used_cpu_sys"]
+
+        print("Redis")
+        slowest = asyncio.run(measure(Config(redis={"url": redis.url}), count, with_redis))
+        print("\nSQLite")
+        slowest = max(slowest, asyncio.run(measure(Config(), count, time.process_time)))
+    sys.exit(f"A page's median is over {TARGET * 1e3:.0f} ms" if slowest > TARGET else 0)
