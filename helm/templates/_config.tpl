@@ -1,6 +1,6 @@
 {{/* The config file: the user's keys, and those that follow from the release. */}}
 {{- define "tcva.config" -}}
-{{- $config := omit (deepCopy .Values.config) "domains" -}}
+{{- $config := omit (deepCopy (.Values.config | default dict)) "domains" -}}
 {{- $_ := set $config "listen" "0.0.0.0:8642" -}}
 {{- /* A file and not a variable, so that a replaced token needs no restart. */ -}}
 {{- $_ := set $config "token" (dict "file" "/etc/tcva-token/token") -}}
@@ -10,9 +10,9 @@
 {{- $console := $config.console | default dict -}}
 {{- $_ := set $config "console" (set $console "url" ($console.url | default (include "tcva.consoleUrl" .))) -}}
 {{ toYaml $config }}
-{{- with .Values.config.domains }}
+{{- with (.Values.config).domains }}
 domains:
-  {{- range $name := concat $.Values.domainOrder (keys . | sortAlpha) | uniq }}
+  {{- range $name := concat ($.Values.domainOrder | default list) (keys . | sortAlpha) | uniq }}
   {{- dict $name (get $.Values.config.domains $name | default dict) | toYaml | nindent 2 }}
   {{- end }}
 {{- end }}
@@ -27,7 +27,7 @@ domains:
 
 {{/* Refuses values that would install and then misbehave. */}}
 {{- define "tcva.check" -}}
-{{- $config := .Values.config -}}
+{{- $config := .Values.config | default dict -}}
 {{- if and (or (gt (int .Values.replicaCount) 1) .Values.keda.enabled) (not (include "tcva.hasRedis" .)) -}}
 {{- fail "several replicas need Redis, or each would count and alert on a part of the traffic: set config.redis, or trialRedis.enabled=true for a trial" -}}
 {{- end -}}

@@ -37,7 +37,7 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 
 {{- define "tcva.hasRedis" -}}
-{{ if or .Values.trialRedis.enabled .Values.config.redis }}true{{ end }}
+{{ if or .Values.trialRedis.enabled (.Values.config).redis }}true{{ end }}
 {{- end }}
 
 {{- define "tcva.tokenSecret" -}}

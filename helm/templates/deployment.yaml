@@ -23,7 +23,7 @@ spec:
     matchLabels: {{- toYaml $selector | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "tcva.labels" (list . "sidecar") | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      labels: {{- merge (include "tcva.labels" (list . "sidecar") | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
         # The sidecar reloads every other key by itself.
         checksum/restart-keys: {{ pick $config "kafka" "redis" "otlp" | toJson | sha256sum }}

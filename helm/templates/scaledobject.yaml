@@ -1,5 +1,5 @@
 {{- with .Values.keda }}
-{{- if and .enabled $.Values.config.kafka }}
+{{- if and .enabled ($.Values.config).kafka }}
 {{- $kafka := $.Values.config.kafka }}
 {{- $name := include "tcva.name" $ }}
 {{- $brokers := list }}

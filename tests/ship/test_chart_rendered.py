@@ -93,6 +93,12 @@ def test_names_with_no_settings_survive():
     assert (list(config.tenants), list(config.domains)) == (["acme"], ["chat"])
 
 
+def test_values_may_be_left_blank():
+    blank = {key: None for key, default in document(CHART / "values.yaml").items() if default in ("", [], {})}
+    assert pod_of(blank) == pod_of({})
+    assert list(config_of(blank | {"config": {"domains": {"chat": {}}}}).domains) == ["chat"]
+
+
 def test_pods_restart_for_the_keys_that_need_it():
     changes = KAFKA | {"otlp": "http://collector:4318"}
     assert {"listen", *changes} == set(NEEDS_RESTART)
