@@ -30,7 +30,7 @@ DEPTH_LASTS = 0.25
 
 _FURTHEST_AHEAD = 300.0
 _WRITTEN_AT_ONCE = 1000
-_LAG_SHELF, _CAUGHT_UP_FOR, _MOST_REPLICAS = "lag", 2.5, 1000
+_LAG_SHELF, _MOST_REPLICAS = "lag", 1000
 
 decode_sample = msgpack.Decoder(Sample).decode
 
@@ -132,13 +132,10 @@ class Intake:
         too_many_pieces = depth.traces >= inbox.max_exchanges or depth.trace_bytes >= inbox.max_megabytes * 2**20
         return too_many_pieces or (at_bounds and inbox.when_full == "pause")
 
-    async def report_lag(self, writer: str, read_up_to: float | None, lasts: float) -> None:
-        """Tells all replicas that this one has yet to read pieces from that time on. None means that it has none.
-
-        Even None vouches only for the next moments, so traces wait for the partitions of a replica that has died.
-        """
+    async def report_lag(self, writer: str, read_up_to: float, lasts: float) -> None:
+        """Tells all replicas, for `lasts` seconds, that this one may have unread pieces from that time on."""
         now = time.time()
-        self._own_read_up_to = float(now + _CAUGHT_UP_FOR if read_up_to is None else read_up_to)
+        self._own_read_up_to = float(read_up_to)
         report = Kept(_LAG_SHELF, writer, msgpack.encode(self._own_read_up_to), now + lasts, _MOST_REPLICAS)
         try:
             await self._store.keep([report], now)

@@ -3,8 +3,8 @@
 import asyncio
 import threading
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 
 from kafka import KafkaConsumer, TopicPartition, errors
 from prometheus_client import CollectorRegistry
@@ -17,7 +17,7 @@ from sidecar.kafka.security import security_options
 from sidecar.loops import log, wait_for, warn_of_bug
 from sidecar.records import Format, Reading, Record
 from sidecar.sinks.kafka import DeadLetterTopic
-from sidecar.sources.kafka_member import GroupStuck, Member
+from sidecar.sources.kafka_member import TICK, GroupStuck, Member
 from sidecar.sources.kafka_status import Status
 
 METADATA_AGE = 10.0
@@ -58,7 +58,7 @@ class KafkaSource:
             while not stop.is_set():
                 # Should this replica die, its report must stand until another has its partitions.
                 await self._report_lag(self._config.session_timeout + HANDOVER)
-                await wait_for(stop, 1)
+                await wait_for(stop, TICK)
         finally:
             self._stop.set()
         await asyncio.to_thread(thread.join, self._config.commit_delay + LEAVE_TIMEOUT)
@@ -81,10 +81,10 @@ class KafkaSource:
 
         while not self._stop.is_set():
             self._status.turned()
-            consumer = None
             try:
-                consumer = self._open()
-                Member(consumer, self._config, deliver, self._status, self._check(consumer)).run(self._stop)
+                with self._open() as consumer, closing(open_consumer(self._config)) as surveyor:
+                    old_topics = self._check(consumer)
+                    Member(consumer, surveyor, self._config, deliver, self._status, old_topics).run(self._stop)
             except GroupStuck:
                 self._status.failed(f"the group {self._config.group} did not finish rebalancing", outage=False)
             except (UserError, errors.KafkaError) as error:
@@ -92,9 +92,6 @@ class KafkaSource:
             except Exception as error:
                 warn_of_bug(error)
                 self._status.failed("an unexpected error", outage=False)
-            if consumer is not None:
-                with suppress(errors.KafkaError):
-                    consumer.close(timeout_ms=2000)
             self._stop.wait(1)
 
     async def _write(self, reading: Reading) -> tuple[int, bool]:
@@ -105,9 +102,10 @@ class KafkaSource:
         except TimeoutError:
             raise StoreUnavailable("it does not answer") from None
 
-    def _open(self) -> KafkaConsumer:
+    @contextmanager
+    def _open(self) -> Iterator[KafkaConsumer]:
         config = self._config
-        return open_consumer(
+        consumer = open_consumer(
             config,
             group_id=config.group,
             session_timeout_ms=int(config.session_timeout * 1000),
@@ -115,6 +113,11 @@ class KafkaSource:
             max_poll_interval_ms=int(config.max_poll_interval * 1000),
             metadata_max_age_ms=METADATA_AGE * 1000,
         )
+        try:
+            yield consumer
+        finally:
+            with suppress(errors.KafkaError):
+                consumer.close(timeout_ms=2000)
 
     def _check(self, consumer: KafkaConsumer) -> set[str]:
         """Makes sure that the group's coordinator answers, and returns the topics that were there at first."""

@@ -14,7 +14,8 @@ from sidecar.errors import StoreUnavailable
 from sidecar.kafka.clients import REQUEST_TIMEOUT_MS
 from sidecar.kafka.reading import offsets_at, partitions_of, to_record
 from sidecar.loops import log
-from sidecar.records import Format, Record
+from sidecar.records import Record
+from sidecar.sources.kafka_lag import Lag
 from sidecar.sources.kafka_offsets import Checkpoints, Offsets
 from sidecar.sources.kafka_status import Status
 
@@ -46,16 +47,19 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(
         self,
         consumer: KafkaConsumer,
+        surveyor: KafkaConsumer,
         config: KafkaConfig,
         deliver: Deliver,
         status: Status,
         old_topics: Collection[str],
     ) -> None:
         self._consumer, self._config, self._deliver, self._status = consumer, config, deliver, status
+        self._surveyor = surveyor
+        """Asks where partitions end. The consumer's own idea can be stale, and a question waits behind its fetch."""
         self._old_topics = old_topics
         """Those that were there before the sidecar."""
         self._checkpoints = Checkpoints(config.commit_delay)
-        self._read_until: dict[TopicPartition, float] = {}
+        self._lag = Lag(config.topics)
         self._joining_since: float | None = time.monotonic()
         self._placed = self._store_down = self._full = False
         self._batch_records = 10
@@ -115,7 +119,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             return False
         for place, batch in batches.items():
             self._checkpoints.written[place] = batch[-1].offset + 1
-            self._read_until[place] = batch[-1].timestamp / 1000
+            self._lag.read_until[place] = batch[-1].timestamp / 1000
             self._status.records.labels(place.topic).inc(len(batch))
         size = sum(len(record.value) for record in records) or 1
         self._batch_records = min(BATCH_RECORDS, math.ceil(BATCH_BYTES * len(records) / size))
@@ -142,7 +146,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         log.warning("%s. Going back to the committed offsets", reason)
         self._status.rewinds.inc()
         self._checkpoints.forget()
-        self._read_until.clear()
+        self._lag.read_until.clear()
         self._placed = False
 
     def _set_reading(self, wanted: bool) -> None:
@@ -170,7 +174,6 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._checkpoints.assign({place: committed[place] for place in assigned})
         for place, offset in self._checkpoints.written.items():
             consumer.seek(place, offset)
-        self._read_until = {place: self._read_until.get(place, 0) for place in assigned}
         self._placed = True
 
     def _committed(self, partitions: Sequence[TopicPartition]) -> Offsets:
@@ -194,25 +197,15 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         return [place for place in self._consumer.assignment() if place.topic == topic]
 
     def _survey(self) -> None:
-        consumer, written = self._consumer, self._checkpoints.written
-        ends = {place: consumer.highwater(place) for place in consumer.assignment()}
-        if ends and self._waiting:
-            # Fetches bring the ends for free, but there are none now.
-            with suppress(errors.KafkaTimeoutError):
-                ends |= consumer.end_offsets(list(ends), TICK * 2000)
-        lag = dict.fromkeys(self._config.topics, 0)
-        behind: dict[str, float] = {}
-        for place, end in ends.items():
-            if end is not None and end > written[place]:
+        written, asked_at = self._checkpoints.written, time.time()
+        for place in self._consumer.assignment():
+            if (self._consumer.highwater(place) or 0) > written[place]:
                 # Transaction markers take up offsets too, and only the position passes them.
-                written[place] = consumer.position(place, TICK * 1000) or written[place]
-                lag[place.topic] += end - written[place]
-            if end is None or end > written[place]:
-                behind[place.topic] = min(behind.get(place.topic, math.inf), self._read_until[place])
-            else:
-                self._read_until[place] = time.time()
-        traces = [since for topic, since in behind.items() if self._config.topics[topic] != Format.JSON]
-        self._status.surveyed(lag, min(traces, default=None), self._store_down, self._full)
+                written[place] = self._consumer.position(place, TICK * 1000) or written[place]
+        # A partition with no leader must not stop the others.
+        with suppress(errors.KafkaTimeoutError):
+            ends = self._surveyor.end_offsets(list(written), TICK * 2000) if written else {}
+            self._status.surveyed(*self._lag.survey(written, ends, asked_at))
 
     def _commit(self) -> None:
         now = time.monotonic()
@@ -226,7 +219,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         else:
             # Polls say nothing of a broker that is gone. This does.
             self._committed([TopicPartition(next(iter(self._config.topics)), 0)])
-        self._status.joined()
+        self._status.joined(self._store_down, self._full)
 
     def _send_commit(self, offsets: Offsets) -> None:
         self._consumer.commit({place: OffsetAndMetadata(offset) for place, offset in offsets.items()})

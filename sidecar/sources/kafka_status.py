@@ -45,8 +45,8 @@ class Status:
         self._turned_at = time.monotonic()
         self._heard_at: float | None = None
         self._outside_since: float | None = None
-        self._surveyed_at = 0.0
-        self._behind_since: float | None = None
+        self.traces_read_until = 0.0
+        """The record time up to which this replica's OTLP partitions are known to be read."""
         self._store_down = False
         self._problem = ""
 
@@ -65,29 +65,23 @@ class Status:
         stuck = outside_since is not None and now - outside_since > JOIN_ATTEMPTS * self.join_limit
         return not stuck and now - self._turned_at < HUNG_AFTER
 
-    @property
-    def traces_read_until(self) -> float | None:
-        """The record time up to which the lagging OTLP partitions are read. None when none lags; 0 until known."""
-        if self._behind_since is None and time.time() - self._surveyed_at > 2:
-            return self._surveyed_at
-        return self._behind_since
-
     def turned(self) -> None:
         self._turned_at = time.monotonic()
 
     def joining(self) -> None:
         self._outside_since = self._outside_since or time.monotonic()
 
-    def joined(self) -> None:
+    def joined(self, store_down: bool, full: bool) -> None:
         if self._heard_at is None:
             log.info("Reading Kafka in the group %s", self._group)
         self._heard_at, self._outside_since, self._problem = time.monotonic(), None, ""
+        self._store_down = store_down
+        self._paused.set(store_down or full)
 
-    def surveyed(self, lag: dict[str, int], behind_since: float | None, store_down: bool, full: bool) -> None:
+    def surveyed(self, lag: dict[str, int], traces_read_until: float) -> None:
         for topic, records in lag.items():
             self._lag.labels(topic).set(records)
-        self._paused.set(store_down or full)
-        self._surveyed_at, self._behind_since, self._store_down = time.time(), behind_since, store_down
+        self.traces_read_until = traces_read_until
 
     def failed(self, problem: str, outage: bool) -> None:
         """An outage is what no restart of this replica would mend."""

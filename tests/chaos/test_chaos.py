@@ -36,6 +36,7 @@ def test_the_ledger_equals_that_of_an_undisturbed_run(tmp_path, started):
     for fault in faults:
         print(f"{time.monotonic() - began:4.0f} s: {fault.__name__}")
         fault(cluster, lambda: cluster.send(next(slices)))
+    cluster.llm.play()
     ledger = cluster.settle(EXCHANGES, PATIENCE)
     bought = cluster.llm.graded
     print(f"{time.monotonic() - began:4.0f} s: {len(bought):,} verdicts, {bought.total() - len(bought)} bought again")

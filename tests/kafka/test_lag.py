@@ -12,6 +12,7 @@ from sidecar.intake import Intake
 from sidecar.policy import Policies
 from sidecar.recorder import Recorder
 from sidecar.sinks.prometheus import Metrics
+from sidecar.sources.kafka_lag import CAUGHT_UP_FOR, Lag
 from tests.traces.builders import NOW, chat, otlp
 
 
@@ -40,10 +41,10 @@ async def is_closed(store, assembler):
 
 async def test_a_replica_that_died_caught_up_holds_later_traces(store, start):
     (dead, _), (intake, assembler) = start(600), start(600)
-    await dead.report_lag("dead", None, lasts=600)
+    await dead.report_lag("dead", time.time(), lasts=600)
     await write_trace(intake, time.time() + 10)
     assert not await is_closed(store, assembler)
-    await dead.report_lag("dead", None, lasts=0)
+    await dead.report_lag("dead", time.time(), lasts=0)
     assert await is_closed(store, assembler)
 
 
@@ -56,3 +57,16 @@ async def test_a_trace_from_before_a_restart_waits_for_the_lag_though_past_its_c
     assert not await is_closed(store, assembler)
     intake.reading_since -= 600
     assert await is_closed(store, assembler)
+
+
+def test_only_a_partition_that_keeps_up_vouches_for_the_present():
+    spans, chat = ("spans", 0), ("chat", 0)
+    lag = Lag({"spans": "otlp_traces", "chat": "json"})
+
+    def survey(written, end, now):
+        return lag.survey({spans: written, chat: 0}, {spans: end, chat: 9}, now)
+
+    assert survey(0, 5, now=100) == ({"spans": 5, "chat": 9}, 0), "nothing is read yet"
+    assert survey(5, 5, now=101)[1] == 101 + CAUGHT_UP_FOR
+    assert survey(7, 8, now=102)[1] == 101 + CAUGHT_UP_FOR, "busy, and keeping up"
+    assert survey(7, 9, now=103)[1] == survey(7, 9, now=200)[1] == 101, "stalled"

@@ -8,6 +8,7 @@ from kafka import KafkaConsumer, TopicPartition
 from sidecar.errors import UserError
 from sidecar.records import Format, Origin
 from sidecar.sources import kafka as kafka_source
+from sidecar.sources.kafka_lag import CAUGHT_UP_FOR
 from sidecar.sources.kafka_peek import peek
 from tests.kafka.harness import Inbox, config_for, numbered
 from tests.support.kafka import Kafka, unique
@@ -103,16 +104,29 @@ def test_waits_out_a_store_outage_in_the_group(kafka, replica):
     running = replica(config).until_ready()
     running.inbox.down = True
     kafka.send(topic, numbered(0, 30))
+    sent_at = time.time()
     wait_for(lambda: running.metric("kafka_lag_records", topic=topic) == 30)
     reports = len(running.inbox.lag_reports)
-    wait_for(lambda: len(running.inbox.lag_reports) > reports + 4, "more than a poll interval to pass")
-    assert running.inbox.lag_reports[-1] is not None
+    wait_for(lambda: len(running.inbox.lag_reports) > reports + 9, "more than a poll interval to pass")
+    assert running.inbox.lag_reports[-1] <= sent_at
     assert (running.source.ready, running.source.alive, running.metric("kafka_paused")) == (False, True, 1)
     assert committed_total(kafka, config) == 0
     running.inbox.down = False
     running.inbox.wait_for(numbered(0, 30))
-    wait_for(lambda: running.source.ready and running.inbox.lag_reports[-1] is None)
+    wait_for(lambda: running.source.ready and running.inbox.lag_reports[-1] > time.time())
     assert running.metric("kafka_rebalances_total") == 1
+
+
+def test_a_replica_that_stops_does_not_vouch_for_what_it_left_unread(kafka, replica):
+    topic = kafka.create_topic()
+    running = replica(config_for(kafka, topic, format="otlp_traces", commit_delay=4)).until_ready()
+    kafka.send(topic, [b"read"])
+    running.inbox.wait_for([b"read"])
+    running.ask_to_stop()
+    kafka.send(topic, numbered(0, 2000))
+    sent_at = time.time()
+    running.stop()
+    assert running.inbox.lag_reports[-1] <= sent_at + CAUGHT_UP_FOR
 
 
 def test_reads_again_what_the_store_lost_unnoticed(kafka, replica):
