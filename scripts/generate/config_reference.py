@@ -48,11 +48,11 @@ class _Reference:
     def _borrowed_meaning(self, value: Schema) -> str:
         """A key with no docstring is explained by its section's."""
         reference = next(each["$ref"] for each in value.get("anyOf", [value]) if "$ref" in each)
-        return self._definitions[reference.rpartition("/")[2]]["description"]
+        return str(self._definitions[reference.rpartition("/")[2]]["description"])
 
     def _type(self, value: Schema) -> str:
         if value.get("title") in ("duration", "temperature"):
-            return value["title"]
+            return str(value["title"])
         if "$ref" in value:
             return self._named_type(value["$ref"].rpartition("/")[2])
         if "anyOf" in value:

@@ -58,7 +58,8 @@ def choice(name: str, query: str) -> Json:
 
 def lay_out(sections: dict[str, list[list[Json]]]) -> list[Json]:
     """Each section is a heading over lines of panels, which share the width evenly."""
-    placed, top = [], 0
+    placed: list[Json] = []
+    top = 0
     for heading, lines in sections.items():
         for line in [[{"type": "row", "title": heading, "collapsed": False, "panels": []}], *lines]:
             width, height = _WIDTH // len(line), {"row": 1, "stat": 4}.get(line[0]["type"], 8)

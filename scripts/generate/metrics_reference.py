@@ -55,7 +55,7 @@ def _metrics_in(registry: CollectorRegistry) -> list[Metric]:
         Metric(
             family.name + "_total" * (family.type == "counter"),
             family.type,
-            tuple((collector if isinstance(collector, MetricWrapperBase) else family)._labelnames),
+            tuple(vars(collector if isinstance(collector, MetricWrapperBase) else family)["_labelnames"]),
             family.documentation,
         )
         for collector in registry._collector_to_names

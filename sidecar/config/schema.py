@@ -12,7 +12,13 @@ from sidecar.config.rules import Domain, Tenant
 from tcva.judges.settings import JudgeSettings
 
 # What the sections' own validators take in place of a mapping, which pydantic cannot see.
-_SHORT_FORMS = {JudgeSettings: "string", OtlpConfig: "string", RedisConfig: "string", Domain: "null", Tenant: "null"}
+_SHORT_FORMS: dict[type, str] = {
+    JudgeSettings: "string",
+    OtlpConfig: "string",
+    RedisConfig: "string",
+    Domain: "null",
+    Tenant: "null",
+}
 
 
 class _Generator(GenerateJsonSchema):

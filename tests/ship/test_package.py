@@ -54,7 +54,11 @@ def use_as_a_newcomer(python, folder):
 def run_suite(python):
     run(UV, "pip", "install", "--python", python, "--group", "dev", cwd=ROOT)
     tests = [*(f"tests/{part}" for part in SUITE), "tests/kafka/test_outputs.py"]
-    print(run(python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *tests, cwd=ROOT).splitlines()[-1])
+    print(
+        run(
+            python, "-m", "pytest", "-q", "--tb=line", "--disable-warnings", "-p", "no:cacheprovider", *tests, cwd=ROOT
+        ).splitlines()[-1]
+    )
 
 
 def test_a_wheel(tmp_path):
