@@ -9,7 +9,7 @@ from sidecar.alerts.baseline import LOWEST_USUAL, SLOW_HOURS
 from sidecar.alerts.watches import Floats, Ints
 from sidecar.alerts.windows import View
 
-_MARGIN = 1.2
+_MARGIN = 1.7
 """Set by simulation, so that `false_alarm_every` holds: see benchmarks/alert_quality.py."""
 _LEAST_EXCESS = 3
 """An alert needs this many lost answers beyond the usual. One conversation supplies only one."""
