@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sidecar.alerts.watches import Ints
+from sidecar.alerts.watches import Floats, Ints
 from sidecar.config.base import DAY, HOUR, MINUTE
 from sidecar.ledger.cells import Cells, Kind
 from sidecar.ledger.pages import HOURS_KEPT, MINUTES_KEPT
@@ -26,11 +26,19 @@ class Bins(NamedTuple):
         answered = cells.only(lambda facet: facet.kind == Kind.ANSWER)
         starts, answers = np.unique(answered.start), answered.count.sum()
         step = next((each for each in steps if answers >= _ENOUGH_ANSWERS * len(np.unique(starts // each))), steps[-1])
-        first = int((now - length) // step) * step
-        return cls(first, step, int(now - first) // step + 1)
+        return cls.between(now - length, now, step)
+
+    @classmethod
+    def between(cls, since: float, now: float, step: int) -> Self:
+        """A period that has only just begun joins the one before. Alone, its few answers could look like a recovery."""
+        first = int(since // step) * step
+        return cls(first, step, max(1, round((now - first) / step)))
+
+    def gather(self, by_step: Floats) -> Floats:
+        """From values for each step since `first`, along the last axis."""
+        return np.add.reduceat(by_step, np.arange(self.size), axis=-1)
 
     def of(self, start: Ints) -> Ints:
-        """Clocks that run a little ahead count in the last point."""
         return np.clip((start - self.first) // self.step, 0, self.size - 1)
 
     def to_json(self) -> dict[str, object]:

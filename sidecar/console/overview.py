@@ -11,7 +11,9 @@ from sidecar.alerts import board
 from sidecar.alerts.alert import Alert
 from sidecar.alerts.status import SeriesStatus
 from sidecar.alerts.watches import Floats, Scope
+from sidecar.config.base import HOUR
 from sidecar.console import summary
+from sidecar.console.bins import Bins
 from sidecar.console.examples import signal_of
 from sidecar.console.query import Ask
 from sidecar.console.signals import HALLUCINATED, means
@@ -25,8 +27,10 @@ _HEALTH_ORDER = ("firing", "unjudged", "warming_up", "healthy", "unwatched", "qu
 async def overview(ask: Ask) -> dict[str, Any]:
     trends, whole = await summary.read_trends(ask.store, await ask.all_series(), ask.now)
     statuses = {(each.tenant, each.domain): each for each in await board.read_statuses(ask.store)}
+    bins = Bins.between(trends.hours[0], ask.now, HOUR)
+    trends = trends._replace(answers=bins.gather(trends.answers), total=bins.gather(trends.total))
     rows = await asyncio.to_thread(lambda: sorted(_rows(ask, trends, whole, statuses), key=_worst_first))
-    return {"console_url": ask.policies.config.console.url, "times": list(trends.hours), "series": rows}
+    return {"console_url": ask.policies.config.console.url, **bins.to_json(), "series": rows}
 
 
 def alert_json(alert: Alert) -> dict[str, Any]:

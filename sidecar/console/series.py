@@ -92,10 +92,11 @@ async def _domain(ask: Ask, length: float, focus: Alert | None) -> tuple[list[Se
         raise Refused(404, "nothing is recorded for that domain")
     trends, _ = await summary.read_trends(ask.store, members, ask.now)
     hours = summary.hours_touched(ask.now - length, ask.now)
-    answers, total = (each.sum(axis=1)[:, -len(hours) :] for each in (trends.answers, trends.total))
+    bins = Bins.between(hours[0], ask.now, HOUR)
+    answers, total = (bins.gather(each.sum(axis=1)[:, -len(hours) :]) for each in (trends.answers, trends.total))
     timeline = {signal: (answers[place], total[place]) for place, signal in enumerate(trends.signals)}
     signal, since = (signal_of(focus), focus.start * MINUTE) if focus else (HALLUCINATED, 0)
-    return trends.worst(signal, since, TENANTS_SHOWN), (Bins(hours[0], HOUR, len(hours)), timeline)
+    return trends.worst(signal, since, TENANTS_SHOWN), (bins, timeline)
 
 
 def _range_around(alert: Alert | None, now: float) -> str:

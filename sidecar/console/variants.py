@@ -8,7 +8,7 @@ from sidecar.alerts.watches import Floats
 from sidecar.console.signals import History, Signal, means
 from sidecar.results import iso_time
 
-MOST_SHOWN = 20
+_MOST_SHOWN, _FEW_ANSWERS = 20, 10
 _STANDARD_ERRORS, _SMALLEST_MOVE = 3, 0.02
 
 
@@ -22,7 +22,10 @@ def variants_json(history: History, split: float) -> list[dict[str, Any]]:
         answers, total = (each.reshape(count, 2) for each in sums)
         np.minimum.at(first, readings.variant, readings.start)
         answered = np.maximum(answered, answers.sum(axis=1))
-        found = zip(means(answers, total).tolist(), answers.tolist(), _moved(signal, answers, total), strict=True)
+        shown = means(answers, total)
+        # A new version's first few answers often come just before the estimated start, and are no past to speak of.
+        shown[answers[:, 0] < _FEW_ANSWERS, 0] = np.nan
+        found = zip(shown.tolist(), answers.tolist(), _moved(signal, answers, total), strict=True)
         for own, ((before, since), (_, recent), moved) in zip(figures, found, strict=True):
             own.append(signal.to_json() | {"before": before, "since": since, "answers": int(recent), "moved": moved})
     rows: list[dict[str, Any]] = [
@@ -37,7 +40,7 @@ def variants_json(history: History, split: float) -> list[dict[str, Any]]:
         for place, (model, prompt_version) in enumerate(history.variants)
         if answered[place]
     ]
-    return sorted(rows, key=lambda row: (not row["moved"], -row["answers"]))[:MOST_SHOWN]
+    return sorted(rows, key=lambda row: (not row["moved"], -row["answers"]))[:_MOST_SHOWN]
 
 
 def _moved(signal: Signal, answers: Floats, total: Floats) -> list[bool]:

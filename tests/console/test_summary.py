@@ -136,6 +136,15 @@ async def test_a_series_points_add_up_in_every_range(world, name):
     assert signal["mean"] == pytest.approx(np.mean([score_tally(e.tallies["faithfulness"]) for e in own]), abs=1e-4)
 
 
+async def test_a_period_that_has_just_begun_does_not_look_like_a_recovery(store):
+    hour, world = NOW // HOUR * HOUR, World(store)
+    bad = [Entry(hour - 1 - second, "t", "d", {"faithfulness": Tally(none=1)}) for second in range(99)]
+    await world.add([*bad, Entry(hour + 5, "t", "d", {"faithfulness": Tally(fully=1)})], hour + 10)
+    assert (await overview(world.ask(hour + 10)))["series"][0]["trend"][-1] == 0.01
+    for tenant in ("t", None):
+        assert (await series(world.ask(hour + 10, tenant=tenant, domain="d")))["signals"][0]["values"][-1] == 0.99
+
+
 async def test_a_domain_is_its_tenants_each_at_its_own_temperature(world):
     world.configure(tenants={"acme": {"temperature": 0.1}})
     await world.keeper.fold(NOW)

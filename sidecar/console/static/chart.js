@@ -30,8 +30,8 @@ export function chart({ label, times, step, lines, limits, show, describe, spans
     ticks: { show: false },
     grid: { stroke: colour("grid"), width: 1 },
   };
-  const end = Math.max(times.at(-1) + 1, Math.min(times.at(-1) + step, Date.now() / 1000));
-  const middles = times.map((time) => (time + Math.min(time + step, end)) / 2);
+  const end = Math.max(times.at(-1) + 1, Math.min(times.at(-1) + 1.5 * step, Date.now() / 1000));
+  const middles = times.map((time, place) => (time + (times[place + 1] ?? end)) / 2);
   const data = (each) => [middles, ...each.map((line) => line.values)];
   const options = {
     width: 0,
