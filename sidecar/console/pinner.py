@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from sidecar.alerts import board
 from sidecar.alerts.alert import Alert
-from sidecar.answers import PINNED, Grade
+from sidecar.answers import PINNED, Grade, shelf
 from sidecar.config.base import MINUTE
 from sidecar.console.examples import Examples, series_behind
+from sidecar.ledger import pages
 from sidecar.ledger.entries import Entry
 from sidecar.policy import Policies
 from sidecar.store.base import Store, Writes
@@ -53,4 +54,8 @@ async def _pin(examples: Examples, alert: Alert) -> bool:
     distinct = {each.result.sample.exchange: each for each in reversed(loose)}
     loose.sort(key=lambda each: distinct[each.result.sample.exchange] is not each)
     await examples.keep(loose[:room], PINNED)
+    # An erasure empties the ledger before the shelves, so this catches one that ran since the answers were read.
+    for each in {example.series for example in loose[:room]}:
+        if await examples.store.read([(pages.SERIES_FOLDER, each.key)]) == [None]:
+            await examples.store.discard(shelf(each, PINNED))
     return len(fitting) >= EXAMPLES_PER_ALERT

@@ -17,6 +17,7 @@ from sidecar.console.strictness import config_lines
 from sidecar.erasure import erase_tenant
 from sidecar.errors import UserError
 from sidecar.ledger.entries import Series
+from sidecar.store import open_store
 from tests.console.exchanges import FACT, INVENTION, exchange, incident, invented
 
 ACME = Series("acme", "billing")
@@ -57,10 +58,10 @@ class Console:
         assert (await self.running.request("/v1/exchanges", body, **self.headers)).status == 200
         await self.until(has_all)
 
-    async def alert(self, tenant="acme"):
+    async def alert(self, tenant="acme", signal="hallucinated"):
         async def spike():
             rows = [row for row in (await self.get("overview"))["series"] if row["tenant"] == tenant]
-            return next((each for row in rows for each in row["alerts"] if each["signal"] == "hallucinated"), None)
+            return next((each for row in rows for each in row["alerts"] if each["signal"] == signal), None)
 
         return await self.until(spike)
 
@@ -148,6 +149,31 @@ async def test_an_alerts_examples_outlast_the_others_until_the_tenant_is_erased(
     await erase_tenant(console.store, running.service.live.policies.config, "acme")
     assert await kept(0) == []
     assert (await console.get("overview"))["series"] == (await console.get("coverage"))["series"] == []
+
+
+async def test_an_erasure_while_examples_are_being_pinned_leaves_none(serve, monkeypatch):
+    running, keep, erased = await serve(), Examples.keep, []
+
+    async def keep_after_erasure(examples, *arguments):
+        await erase_tenant(examples.store, examples.policies.config, "acme")
+        await keep(examples, *arguments)
+        erased.append(len(await Console(running).pinned()))
+
+    monkeypatch.setattr(Examples, "keep", keep_after_erasure)
+    await running.post(*incident())
+    await running.until(lambda: erased)
+    await running.stop()
+    async with open_store(Config()) as store:
+        assert erased[0] and await store.browse(shelf(ACME, PINNED), 100, time.time()) == []
+
+
+async def test_a_spike_of_refusals_leads_to_the_refusals(serve):
+    console = Console(await serve())
+    refusals = [exchange("Sorry, no.", 1 + step / 2) for step in range(40)]
+    await console.send(*incident()[:300], invented(minutes_ago=2), *refusals)
+    await console.alert(signal="refused")
+    rows = (await console.get("answers", **SCOPE, alert="RefusalSpike"))["answers"]
+    assert [(row["grade"], row["worst"]["text"]) for row in rows] == [("refused", "Sorry, no.")]
 
 
 async def test_a_drop_over_many_tenants_leads_to_their_answers(serve):

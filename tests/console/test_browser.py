@@ -58,7 +58,9 @@ def page(browser):
     """Fails the test on a script error, a breach of the content security policy, or a request to another host."""
     page, faults = browser.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda entry: entry.type == "error" and "status of 4" not in entry.text and faults.append(entry))
+    page.on(
+        "console", lambda entry: entry.type == "error" and "with a status of" not in entry.text and faults.append(entry)
+    )
     page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request))
     yield page
     page.close()
@@ -140,6 +142,23 @@ def test_the_overview_is_searched_by_keyboard_and_keeps_its_state_in_the_address
     expect(page.locator("h1")).to_have_text("tenant-117 / chat")
     page.go_back()
     expect(page.get_by_role("searchbox")).to_have_value("chat 117")
+
+
+def test_a_refresh_keeps_what_is_being_typed_and_an_outage_keeps_the_figures(page, sidecar):
+    visit(page, sidecar, "")
+    refresh = "() => document.dispatchEvent(new Event('visibilitychange'))"
+    fewer = json.loads(sidecar.request("/api/overview?domain=chat")[1])
+    page.get_by_role("searchbox").press_sequentially("chat 11")
+    page.route("**/api/overview", lambda route: route.fulfill(json=fewer))
+    page.evaluate(refresh)
+    expect(page.locator(".title")).to_contain_text("in 120 series")
+    page.keyboard.type("7")
+    expect(page.locator("tbody tr")).to_have_count(1)
+
+    page.route("**/api/overview", lambda route: route.fulfill(status=503, json={"message": "the store is away"}))
+    page.evaluate(refresh)
+    expect(page.get_by_role("status")).to_contain_text("not up to date: the store is away")
+    expect(page.locator("tbody tr")).to_contain_text("tenant-117")
 
 
 def test_labels_given_by_keyboard_are_input_for_calibrate(page, sidecar, tmp_path):
