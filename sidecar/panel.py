@@ -68,6 +68,7 @@ class Seat:
         except JudgeError as error:
             self.failures = 0
             self._metrics.count_judge_error(self.judge.name, error)
+            warn(f"failed {error.reason}", f"an exchange failed as {error.reason}: {error}")
             raise
         finally:
             self.in_flight -= 1
