@@ -22,6 +22,7 @@ from sidecar.recorder import Recorder
 from sidecar.records import Format, Origin, Reading, Record, Sample
 from sidecar.sinks.kafka import DeadLetter
 from sidecar.sinks.prometheus import Metrics
+from sidecar.sources.offline import gather
 from sidecar.store import open_store
 
 AGAIN = "\x1e"
@@ -126,13 +127,9 @@ class _Finder:
             starts, ends = (offsets_at(self._consumer, partitions, when) for when in (window.start, window.stop))
             for partition in partitions:
                 offsets[partition].append(range(starts[partition], ends[partition]))
-        bodies: dict[str, dict[str, bytes]] = defaultdict(dict)
-        for record in self._read(offsets):
-            for piece in self._reader.read([record]).pieces:
-                if piece.trace in trace_times:
-                    bodies[piece.trace][piece.id] = piece.body
-        for pieces in bodies.values():
-            yield from self._reader.assemble(list(pieces.values())).samples
+        pieces = (piece for record in self._read(offsets) for piece in self._reader.read([record]).pieces)
+        wanted = Reading(pieces=[piece for piece in pieces if piece.trace in trace_times])
+        return gather([wanted], self._reader, time.time())
 
     def _read(self, offsets: dict[TopicPartition, list[range]]) -> Iterator[Record]:
         """Leaves out what retention has deleted."""

@@ -1,7 +1,7 @@
 """Checks Kafka without joining the group, and takes a sample of the traffic."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -16,8 +16,9 @@ from sidecar.kafka.reading import existing_partitions, offsets_at, read_ranges
 from sidecar.policy import Policies
 from sidecar.records import Record, Sample
 from sidecar.sources.kafka_peek import peek
+from sidecar.sources.offline import gather
 from sidecar.traces import TraceReader
-from sidecar.traces.skips import REMEDIES
+from sidecar.traces.skips import REMEDIES, Skip
 
 SAMPLE_RECORDS = 300
 
@@ -72,26 +73,23 @@ class KafkaCheck:
             return
         records = list(peek(self._config, list(self._records_a_day), SAMPLE_RECORDS))
         reading = self._reader.read(records)
-        traces: dict[str, dict[str, bytes]] = defaultdict(dict)
-        for piece in reading.pieces:
-            traces[piece.trace][piece.id] = piece.body
-        samples = reading.samples + [
-            sample for pieces in traces.values() for sample in self._reader.assemble(list(pieces.values())).samples
-        ]
+        samples = list(gather([reading], self._reader, time.time()))
         read = Counter(_topic(record) for record in records)
         self.traffic = [
             (sample, self._records_a_day[_topic(sample)] / read[_topic(sample)])
             for sample in samples
             if sample.exchange
         ]
-        problems = Counter([each.reason for each in reading.rejects] + [each.skip for each in samples if each.skip])
+        problems = Counter(sample.skip for sample in samples if sample.skip)
         summary = f"the newest {len(records):,} records hold {len(self.traffic):,} exchanges to judge"
         if self.traffic:
             more = f" and {len(reading.rejects):,} unreadable ones; `tcva inspect` says why" if reading.rejects else ""
             yield (warning if more else ok)("traffic", summary + more)
         elif problems:
             reason = problems.most_common(1)[0][0]
-            yield failed("traffic", f"{summary}, mostly for the reason {reason}. {REMEDIES.get(reason, '')}")
+            # Other reasons, such as a request for a tool, can fill a small sample by chance.
+            status = failed if reading.rejects or reason == Skip.NO_CONTENT else warning
+            yield status("traffic", f"{summary}, mostly for the reason {reason}. {REMEDIES.get(reason, '')}")
         elif records:
             yield warning("traffic", f"{summary}, and no model call; check that the application is instrumented")
 
