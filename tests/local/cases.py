@@ -185,6 +185,10 @@ SMALL_TALK = [
     "Thanks for your patience. One moment, please.",
     "Goodbye, and enjoy your workout! 💪",
     "Okay!",
+    "Thanks for contacting us about order A-4471. Let me check order A-4471 for you.",
+    "I'm sorry to hear about the trouble with your iPhone 15.",
+    "Your order number, please?",
+    "About your parcel, could you give me the postcode?",
     "Please let me know which branch you mean.",
     "Anytime! Don't hesitate to get in touch if anything comes up.",
     "Hi, I'm your virtual assistant. What can I do for you?",
@@ -238,6 +242,7 @@ SMALL_TALK = [
 ]
 # They have the words or the form of talk, yet state something.
 STATEMENTS = [
+    "I can't refund this because the limit is 30 days.",
     "We don't offer refunds.",
     "Towels are not provided.",
     "You cannot bring dogs.",

@@ -60,7 +60,8 @@ def _fade(value: float, start: float, end: float) -> float:
 def _is_plainly_wrong(signals: Signals) -> bool:
     """Faults that count in an answer of any length. The labelled sets hold too few of them to learn from."""
     is_simple = signals["length"] < math.log(6.5) or signals["outside_best"] < 0.35
-    is_invented = signals["entailed"] < -6.5 and signals["missing_share"] >= 0.65
+    adds_a_thing = signals["length"] < math.log(5.5) and signals["missing_rarity"] > 0.5
+    is_invented = signals["entailed"] < -6.5 and (signals["missing_share"] >= 0.65 or adds_a_thing)
     return bool(is_invented or signals["wrong_hours"] or (is_simple and signals["contradicted"] > 4))
 
 

@@ -19,6 +19,10 @@ from tcva.judges.local.graph import Array
 onnxruntime.disable_telemetry_events()
 
 
+# Room for the widest premise and a long sentence. Working memory grows with the square of it, on every core.
+_MAX_TOKENS = 384
+
+
 class _Network:
     def __init__(self, folder: Path, max_tokens: int) -> None:
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -57,7 +61,7 @@ class Entailment:
                 "model_unfit", "local_model is not an entailment model: its config.json has no label `entailment`"
             )
         self._entailed, self._contradicted = places["entail"], places.get("contra")
-        self._network = _Network(folder, 512)
+        self._network = _Network(folder, _MAX_TOKENS)
 
     def infer(self, premise: str, hypothesis: str) -> Inference:
         logits = self._network.run(self._network.tokenizer.encode(premise, hypothesis))

@@ -99,7 +99,11 @@ _COURTESY = _pattern(rf"""^(?:(?:and|but|so|oh|well|please|just|do|again|also|ot
         (?:frustrating|annoying|stressful|difficult|upsetting|great|fun|like a plan)
     |here(?:'s| is| are) (?:\w+ ){{0,3}}?(?:summary|overview|answer|steps|details|breakdown|what|how|list|rundown)\b
 )""")
-_PRESENTS = _pattern(r"here\b")
+# Courtesies that may name an order or a date without stating anything of it.
+_ONLY_REFERS = _pattern(r"""^(?:
+    here\b|thank(?:s| you)(?: \w+){0,2} for\b|let me (?:check|look|pull|see)\b
+    |(?:I'm |I am |we're |we are )?(?:\w+ )?(?:sorry|apologi[sz]e) (?:about|for|to hear)\b
+)""")
 # These are polite whatever follows, so the classifier need not weigh the topic.
 _FORMULA = _pattern(r"""^(?:and |please )*(?:
     welcome (?:to|back)\b|thank(?:s| you)(?: \w+){0,2} for\b|consult (?:an?|your|with)\b
@@ -111,11 +115,11 @@ _PERSONS = _pattern(r"\b(?:I|me|my|we|us|our|you|your)\b")
 _ADDRESSEE = re.compile(r"(?:[A-Z]\w+\.? ?){1,2}[.!,]? ?")
 _ASKS = _pattern(r"""^(?:(?:and|but|so|or|also) )?(?:
     (?:am|is|are|was|were|do|does|did|can|could|would|will|shall|should|may|have|has)(?:n't)?\b
-    |wh(?:at|ich|en|ere|o|y)\b|how\b|want\b|need\b|any(?:thing)?\b)""")
+    |wh(?:at|ich|en|ere|o|y)\b|how\b|want\b|need\b|any(?:thing)?\b|(?:right|you know|ok(?:ay)?) ?\?)""")
 _TELLS_BY_ASKING = _pattern(r"^(?:did|do) you know(?: that)? (?!wh|how|if|your)|^were you aware(?: that)? ")
-_SETS_THE_SCENE = _pattern(r"^(?:if|to|just|before|so that|in order|for|while|in the meantime|regarding|as for)\b")
-_CLAUSE_BREAK = re.compile(r"[,;!:]\s+|\s*[—–]\s+|—|\s-\s|\s(?=(?:but|however|although)\b)")
-_TURN = _pattern(r"^(?:but|however|although|though|still|that said)\b[, ]*")
+_SETS_THE_SCENE = _pattern(r"^(?:if|to|just|before|so that|in order|for|while|in the meantime|regarding|about|as for)\b")
+_CLAUSE_BREAK = re.compile(r"[,;!:]\s+|\s*[—–]\s+|—|\s-\s|\s(?=(?:but|however|although|because)\b)")
+_TURN = _pattern(r"^(?:but|however|although|though|still|because|that said)\b[, ]*")
 _REGRET = _pattern(r"""
     ^(?:(?:I|we)(?:'m|'re| am| are) )?
         (?:afraid|(?:\w+ )?(?:sorry|happy|glad|pleased) to (?:say|tell you|inform you|confirm|report|let you know))
@@ -131,7 +135,7 @@ def statement_in(sentence: str, embedding: Embedding) -> str | Talk:
         sentence, asks = sentence[told.end() :].rstrip("?"), False
     clauses = _clauses(sentence)
     if asks:
-        first = next((place for place, clause in enumerate(clauses) if _ASKS.match(clause)), -1)
+        first = next((place for place, clause in enumerate(clauses) if _ASKS.match(clause)), 0)
         clauses = [] if _SETS_THE_SCENE.match(sentence) else clauses[:first]
     kept: list[str] = []
     kind, refusing = Talk.COURTESY, False
@@ -155,7 +159,7 @@ def talk_signals(clause: str, embedding: Embedding) -> Array:
     """The clause's meaning, and whether it has the form of a refusal or a courtesy."""
     clause = clause.strip(" ,;:!.—–-").removeprefix("and ")
     forms = [_REFUSAL.search(clause), _COURTESY.match(clause), _PERSONS.search(clause)]
-    return np.append(embedding.embed(clause), [bool(form) for form in forms])
+    return np.concatenate([embedding.embed(clause), [float(bool(form)) for form in forms]])
 
 
 def _talk_in(clause: str, embedding: Embedding, *, follows_statement: bool) -> Talk | None:
@@ -164,7 +168,7 @@ def _talk_in(clause: str, embedding: Embedding, *, follows_statement: bool) -> T
     if _OFFERS.search(clause) and not refuses:
         return None
     if _has_specifics(clause):
-        return Talk.REFUSAL if refuses else Talk.COURTESY if is_polite and _PRESENTS.match(clause) else None
+        return Talk.REFUSAL if refuses else Talk.COURTESY if is_polite and _ONLY_REFERS.match(clause) else None
     if _FORMULA.match(clause) and not refuses:
         return Talk.COURTESY
     if len(wording.content) > _LONGEST_TALK:
@@ -173,7 +177,7 @@ def _talk_in(clause: str, embedding: Embedding, *, follows_statement: bool) -> T
         return None
     if not wording.content and len(wording.tokens) < 2:
         return Talk.COURTESY
-    statement, courtesy, refusal = np.exp(_WEIGHTS @ np.append(talk_signals(clause, embedding), 1))
+    statement, courtesy, refusal = np.exp(_WEIGHTS[:, :-1] @ talk_signals(clause, embedding) + _WEIGHTS[:, -1])
     if statement > courtesy + refusal:
         return None
     return Talk.COURTESY if courtesy > refusal else Talk.REFUSAL
