@@ -1,22 +1,18 @@
 """Runs the service as a process: its event loop, its log and its signals."""
 
 import asyncio
-import ctypes
 import gc
 import logging
-import os
-import platform
 import signal
 import sys
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+from sidecar.economy import economise
 from sidecar.loops import log
 from sidecar.service import Service
 
 R = TypeVar("R")
-
-_M_ARENA_MAX = -8
 
 
 def run(main: Coroutine[Any, Any, R], level: int = logging.INFO) -> R:
@@ -24,7 +20,7 @@ def run(main: Coroutine[Any, Any, R], level: int = logging.INFO) -> R:
     log.setLevel(level)
     # aiohttp quotes the bytes of a request that it cannot parse, and those may hold text or a token.
     logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
-    _economise()
+    economise()
     if sys.platform == "win32":
         return asyncio.run(main)
     import uvloop
@@ -42,17 +38,6 @@ async def serve(service: Service) -> None:
     freezing = asyncio.create_task(_freeze_when(service.warm))
     await service.run()
     freezing.cancel()
-
-
-def _economise() -> None:
-    """Settings for the whole process, which the library must not make."""
-    # LiteLLM then calls OpenAI as it does other providers, without the SDK between, for a fifth less CPU.
-    os.environ.setdefault("EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER", "True")
-    # At Python's default, the collector walks each batch of exchanges several times before it ends.
-    gc.set_threshold(10_000, 3, 3)
-    # glibc gives each thread a heap that keeps its peak size, which adds up to some 30 MB.
-    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 async def _freeze_when(warm: asyncio.Event) -> None:

@@ -28,8 +28,10 @@ def judge_with_progress(
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     from sidecar.batch import judge_files
+    from sidecar.economy import economise
     from sidecar.loops import log
 
+    economise()
     # An outage ends the command with its cause, so the service's warnings would only repeat that.
     log.setLevel(logging.ERROR)
     console = Console(stderr=True)

@@ -1,0 +1,18 @@
+"""Settings that save CPU and memory. They hold for a whole process, so the commands make them and not the library."""
+
+import ctypes
+import gc
+import os
+import platform
+
+_M_ARENA_MAX = -8
+
+
+def economise() -> None:
+    # LiteLLM then calls OpenAI as it does other providers, without the SDK between, for a fifth less CPU.
+    os.environ.setdefault("EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER", "True")
+    # At Python's default, the collector walks each batch of exchanges several times before it ends.
+    gc.set_threshold(10_000, 3, 3)
+    # glibc gives each thread a heap that keeps its peak size, which adds up to some 30 MB.
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
