@@ -15,7 +15,7 @@ from sidecar.loops import repeat
 from sidecar.policy import Policies
 from sidecar.store.base import Journal, Store, Writes
 
-_BATCH = 20_000
+_BATCH = 5000
 _LEASE = 15.0
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 _PAUSE_PER_SERIES = 0.03

@@ -18,6 +18,8 @@ _SERIES = ("tenant", "domain")
 _SCORE_BUCKETS = (0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 0.99)
 _LATENCY_BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _DELAY_BUCKETS = (0.1, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 150, 300, 900, 3600, 21600)
+# Forgetting one series walks them all, so a thousand at once would hold the service up for seconds.
+_FORGOTTEN_AT_ONCE = 3
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -128,7 +130,7 @@ class Metrics:
 
     def show_policies(self, policies: Policies, judge_of: Callable[[JudgeSettings], Judge], idle_before: float) -> None:
         """Also stops exporting idle series, so that tenants which come and go do not add up."""
-        for series in [series for series, seen in self._last_seen.items() if seen < idle_before]:
+        for series in [series for series, seen in self._last_seen.items() if seen < idle_before][:_FORGOTTEN_AT_ONCE]:
             self._forget(series)
         if policies is not self._policies_shown:
             self._policies_shown, self._unshown = policies, set(self._last_seen)
