@@ -1,6 +1,9 @@
 """Judging and re-scoring, beside the peers."""
 
 import time
+from collections import defaultdict
+from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 
@@ -34,46 +37,48 @@ def _rate(seconds):
     return f"{1 / seconds:,.0f} exchanges a CPU second ({seconds * 1e3:.3g} ms each)"
 
 
-def _peer(rig, name, warm_up, exchanges):
-    """CPU seconds an exchange at its best concurrency, and its usage for the warm-up."""
-    rig.server.set_delay(0)
-    with peers.running(name, rig.server) as ask:
-        usage = rig.server.usage_of(lambda: ask(exchanges=warm_up, concurrency=max(CONCURRENCIES)))
-        runs = [ask(exchanges=exchanges, concurrency=concurrency) for concurrency in CONCURRENCIES]
-    for _, scores in runs:
-        check([score < 1 for score, _ in scores] == list(map(_is_invented, exchanges)), f"{name} misjudged")
-        check(all(relevance > 0.99 for _, relevance in scores), f"{name} gave no relevance")
-    return min(cpu for cpu, _ in runs) / len(exchanges), usage
+def _peer_seconds(name, ask, exchanges, concurrency):
+    cpu, scores = ask(exchanges=exchanges, concurrency=concurrency)
+    check([score < 1 for score, _ in scores] == list(map(_is_invented, exchanges)), f"{name} misjudged")
+    check(all(relevance > 0.99 for _, relevance in scores), f"{name} gave no relevance")
+    return cpu / len(exchanges)
 
 
 def llm_judge(rig):
-    exchanges = [traffic.exchange(number) for number in range(WARM_UP + rig.sized(4000))]
-    warm_up, fresh = exchanges[:WARM_UP], exchanges[WARM_UP:]
-    rivals = {name: _peer(rig, name, warm_up, fresh[: rig.sized(400)]) for name in peers.PEERS}
-    for name, (seconds, usage) in rivals.items():
-        yield Figure(f"{peers.title(name)}, judging only", f"{_rate(seconds)}; {_spending(usage)}")
-    best = min(rivals, key=lambda name: rivals[name][0])
-    best_seconds, best_usage = rivals[best]
-    fewest_tokens = min(_tokens(usage) for _, usage in rivals.values())
-
+    """All take turns, so that they meet the same noise, and each is given its best round."""
+    count = rig.sized(1500)
+    exchanges = [traffic.exchange(number) for number in range(WARM_UP + len(CONCURRENCIES) * count)]
     records = [traffic.plain(exchange, number) for number, exchange in enumerate(exchanges)]
-    repeats = [traffic.plain(exchange, f"{turn}-{n}") for turn in range(8) for n, exchange in enumerate(fresh)]
-    with rig.deployment() as deployment:
+    seconds, costs = defaultdict(list), []
+    with rig.deployment() as deployment, ExitStack() as stack:
+        asks = {name: stack.enter_context(peers.running(name, rig.server)) for name in peers.PEERS}
+        usages = {
+            name: rig.server.usage_of(partial(ask, exchanges=exchanges[:WARM_UP], concurrency=max(CONCURRENCIES)))
+            for name, ask in asks.items()
+        }
         usage = rig.server.usage_of(lambda: deployment.work_off(records[:WARM_UP]))
-        judged = deployment.work_off(records[WARM_UP:])
-        memory, calls = peak_megabytes(deployment.replicas[0]), rig.server.calls()
-        invented = deployment.metric("tcva_hallucinated_answers_total")
+        for start, concurrency in zip(range(WARM_UP, len(records), count), CONCURRENCIES, strict=True):
+            for name, ask in asks.items():
+                seconds[name].append(_peer_seconds(name, ask, exchanges[start : start + rig.sized(400)], concurrency))
+            costs.append(deployment.work_off(records[start : start + count]))
+        invented, calls = deployment.metric("tcva_hallucinated_answers_total"), rig.server.calls()
         check(invented == sum(map(_is_invented, exchanges)), "the sidecar misjudged")
-        hits = deployment.work_off(repeats)
+        repeats = [traffic.plain(exchange, f"{turn}-{n}") for turn in range(5) for n, exchange in enumerate(exchanges)]
+        hits, memory = deployment.work_off(repeats), peak_megabytes(deployment.replicas[0])
         check(rig.server.calls() == calls, "cached verdicts were bought again")
         check(deployment.metric("tcva_exchanges_total", outcome="judged") == len(records + repeats), "not all judged")
 
-    def row(path, cost, count, target):
-        times, redis = best_seconds * count / cost.cpu, cost.redis_cpu / count
-        measured = f"{_rate(cost.cpu / count)}: **{times:.1f}x** {best}; Redis takes {redis * 1e3:.2f} ms more"
+    for name in peers.PEERS:
+        yield Figure(f"{peers.title(name)}, judging only", f"{_rate(min(seconds[name]))}; {_spending(usages[name])}")
+    best_seconds, best = min((min(rounds), name) for name, rounds in seconds.items())
+    best_usage, fewest_tokens = usages[best], min(map(_tokens, usages.values()))
+
+    def row(path, cost, done, target):
+        times, redis = best_seconds * done / cost.cpu, cost.redis_cpu / done
+        measured = f"{_rate(cost.cpu / done)}: **{times:.1f}x** {best}; Redis takes {redis * 1e3:.2f} ms more"
         return Figure(path, measured, f"{target}x the best peer", times >= target)
 
-    yield row("LLM judge, from Kafka through Redis to metrics", judged, len(fresh), 2)
+    yield row("LLM judge, from Kafka through Redis to metrics", min(costs), count, 2)
     share = _tokens(usage) / _tokens(best_usage)
     yield Figure(
         "Its calls and tokens",

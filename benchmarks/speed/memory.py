@@ -33,6 +33,25 @@ def _watch(deployment, path, count, record, settle):
     return Figure(path, measured, "the replica grows by under a tenth", max(replicas) < FLAT_WITHIN * replicas[0])
 
 
+def _redis_contents(deployment):
+    def bytes_and_keys(*patterns):
+        asking = deployment.client.pipeline(transaction=False)
+        for pattern in patterns:
+            for key in deployment.client.scan_iter(f"tcva:{pattern}", 10_000):
+                asking.memory_usage(key, samples=0)
+        sizes = asking.execute()
+        return sum(filter(None, sizes)), len(sizes)
+
+    once, _ = bytes_and_keys("once:*")
+    verdicts, entries = bytes_and_keys("kept:*:verdicts*", "shelf:verdicts")
+    answers, kept = bytes_and_keys("kept:*:answers:*")
+    measured = (
+        f"{once / deployment.ended():.0f} bytes for each once-only key, {verdicts / entries:.0f} for a cache entry "
+        f"and {answers / kept:,.0f} for a kept answer"
+    )
+    return Figure("What Redis then holds", measured)
+
+
 def million(rig):
     """One exchange in a hundred is new, and the others are cache hits."""
     count, known = rig.sized(1_000_000), cycle([traffic.exchange(-number) for number in range(1, 501)])
@@ -42,6 +61,7 @@ def million(rig):
 
     with rig.deployment() as deployment:
         yield _watch(deployment, f"{count:,} exchanges", count, record, deployment.wait_until_ended)
+        yield _redis_contents(deployment)
         check(deployment.metric("tcva_exchanges_total", outcome="judged") == deployment.ended(), "not all judged")
 
 
@@ -54,12 +74,13 @@ def backlog(rig):
     def record(number):
         return traffic.plain(exchanges[number % 1000] | {"question": f"What about order {number}?"}, number)
 
+    path = f"A backlog of {count:,}, {count / holds:.0f} times what the inbox holds"
     with rig.deployment(delay=30) as deployment:
 
         def settle(sent):
             wait_for(lambda: deployment.metric("tcva_kafka_records_total") >= sent, "the records", 900, 1)
 
-        yield _watch(deployment, f"A backlog of {count:,}, ten times what the inbox holds", count, record, settle)
+        yield _watch(deployment, path, count, record, settle)
         time.sleep(2)
         waiting = deployment.metric("tcva_inbox_items", kind="exchanges")
         check(abs(deployment.ended() + waiting - count // STEPS * STEPS) < 1000, "exchanges went missing")

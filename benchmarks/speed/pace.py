@@ -66,7 +66,7 @@ def steady(rig):
 def replicas(rig):
     judge, first_rate = rig.server.judge | {"max_concurrency": CALLS_A_REPLICA}, None
     for count in (1, 2, 4):
-        ramp, timed = 4 * CALLS_A_REPLICA * count, rig.sized(6) * CALLS_A_REPLICA * count
+        ramp, timed = 4 * CALLS_A_REPLICA * count, rig.sized(10) * CALLS_A_REPLICA * count
         records = [traffic.plain(traffic.exchange(number), number) for number in range(ramp + timed)]
         with rig.deployment(replicas=count, judge=judge) as deployment:
             deployment.work_off(records[:ramp])

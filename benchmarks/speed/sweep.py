@@ -17,12 +17,17 @@ TOLERANCE = 1.5
 _numbers = count(10**6)
 
 
+def _duration(seconds):
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
+
+
 def _growth(path, measure):
     """`measure(size)` gives CPU seconds and the size of its input, and may add a remark."""
     (small, usual, *before), (large, tenfold, *after) = measure(1), measure(10)
-    measured = f"{small * 1e3:,.1f} ms, then {large * 1e3:,.1f} ms: **{large / small:.1f}x** for {tenfold / usual:.0f}x"
+    measured = f"{_duration(small)}, then {_duration(large)}: **{large / small:.1f}x**"
+    target = "flat" if tenfold == usual else f"linear: {tenfold / usual:.0f}x"
     remarks = [f"; {first}, then {second}" for first, second in zip(before, after, strict=True)]
-    return Figure(path, "".join([measured, *remarks]), "linear", large / small <= TOLERANCE * tenfold / usual)
+    return Figure(path, "".join([measured, *remarks]), target, large / small <= TOLERANCE * tenfold / usual)
 
 
 def _new(how_many, **options):
@@ -61,44 +66,54 @@ def library(rig):
 
 
 def commands(rig):
-    def run(words, name, content):
+    def run(word, name, content):
         (file := rig.folder() / name).write_bytes(content)
         (config := file.with_name("tcva.yaml")).write_text(json.dumps({"judge": rig.server.judge}))
-        command, before, peak = [TCVA, *words, file, "--json", "--config", config], os.times(), 0
+        command, before, peak = [TCVA, word, file, "--json", "--config", config], os.times(), 0
         environment = os.environ | {"TCVA_DATA_DIR": str(file.parent)}
         with psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             while process.status() != psutil.STATUS_ZOMBIE:
                 peak = max(peak, process.memory_info().rss)
                 time.sleep(0.02)
-        check(process.returncode == 0, f"tcva {words[0]} failed")
+        check(process.returncode == 0, f"tcva {word} failed")
         return sum(os.times()[2:4]) - sum(before[2:4]), f"{peak / MEGABYTE:.0f} MB"
 
-    def on_files(words, name, content):
+    def on_files(command, name, usual, content):
+        """`content(count, size)` is the file. What a file of one item takes is start-up, and is taken off."""
+        start_up, _ = run(command, name, content(1, 1))
+
         def measure(size):
-            seconds, memory = run(words, name, made := content(size))
-            return seconds, len(made), memory
+            seconds, memory = run(command, name, made := content(usual, size))
+            return max(seconds - start_up, 0.01), len(made), memory
 
         return measure
 
-    def exchanges(size):
-        rows = _new(rig.sized(300) * size)
+    def exchanges(how_many, size):
+        # Calibrating needs some of each label.
+        rows = _new(max(how_many * size, 20))
         return b"\n".join(_plain([row | {"human": number % 2} for number, row in enumerate(rows)]))
 
-    def results(size):
+    def agents(how_many, size):
+        return b"".join(_agent_traces(how_many, 10 * size))
+
+    def results(how_many, size):
         tallies = [{"faithfulness": {"tally": tally}} for tally in [{"fully": 5, "none": 1}, *[{"fully": 6}] * 18]]
         start = time.time() - 30 * 86400
         rows = (
             {"time": start + 4 * n, "tenant": f"tenant-{n % 20}", "domain": "support", "criteria": tallies[n % 19]}
-            for n in range(rig.sized(20_000) * size)
+            for n in range(how_many * size)
         )
         return "\n".join(map(json.dumps, rows)).encode()
 
     rig.server.set_delay(0)
-    for name in ("eval", "calibrate"):
-        yield _growth(f"`tcva {name}`: {rig.sized(300):,} exchanges", on_files([name], "exchanges.jsonl", exchanges))
-    agents = on_files(["inspect"], "traces.pb", lambda size: b"".join(_agent_traces(rig.sized(20), 10 * size)))
-    yield _growth("`tcva inspect`: agent traces of 10 tool calls, then 100", agents)
-    yield _growth(f"`tcva backtest`: {rig.sized(20_000):,} results", on_files(["backtest"], "results.jsonl", results))
+    for command, name, usual, content, what in (
+        ("eval", "exchanges.jsonl", 400, exchanges, "exchanges"),
+        ("calibrate", "exchanges.jsonl", 400, exchanges, "exchanges"),
+        ("inspect", "traces.pb", 100, agents, "agent traces of 10 tool calls, then of 100"),
+        ("backtest", "results.jsonl", 50_000, results, "results"),
+    ):
+        path = f"`tcva {command}`: {rig.sized(usual):,} {what}"
+        yield _growth(path, on_files(command, name, rig.sized(usual), content))
 
 
 def service(rig):
@@ -133,14 +148,17 @@ def service(rig):
         pages = {"/metrics": [], "/api/overview": [], "/api/series?tenant=tenant-1&domain=support": []}
 
         def many_tenants(size):
-            cost, _ = kafka(_plain(_new(1000, tenants=100 * size)))
+            kafka(_plain(_new(100 * size, tenants=100 * size)))
+            cost, _ = kafka(_plain(_new(rig.sized(1000), tenants=100 * size)))
             for path, costs in pages.items():
                 before = cpu_seconds(replica)
                 for _ in range(10):
                     check(replica.request(path)[0] == 200, f"{path} refused")
                 costs.append((max(cpu_seconds(replica) - before, 0.01) / 10, size))
-            return cost, size
+            return cost, 1
 
-        yield _growth("Kafka: an exchange among 100 tenants", many_tenants)
+        yield _growth("Kafka: the same exchange among 100 tenants, then 1,000", many_tenants)
         for path, costs in pages.items():
-            yield _growth(f"`GET {path.partition('?')[0]}`: 100 tenants", lambda size, costs=costs: costs[size > 1])
+            yield _growth(
+                f"`GET {path.partition('?')[0]}`: 100 tenants, then 1,000", lambda size, costs=costs: costs[size > 1]
+            )
