@@ -49,6 +49,7 @@ class AlertFollower:
         self._after: Ints = np.zeros(0, np.int64)
         """For each row, the minute up to which it has been stepped with all that is known."""
         self._rest_until = 0.0
+        self._behind_since: float | None = None
 
     async def load(self, store: Store) -> None:
         places = [board.PROGRESS, _LENSES, board.FIRING, board.STATUS]
@@ -80,7 +81,10 @@ class AlertFollower:
         assert self._history
         for alert in await board.accepted(store, self._open(), now):
             alert.close(self._closed, "accepted")
-        return await asyncio.to_thread(self._advance, self._history, entries, now) | self._flaws.writes(now)
+        # The rest of the journal is worth waiting for, unless it never ends.
+        self._behind_since = None if caught_up else self._behind_since or now
+        look = self._behind_since is None or now - self._behind_since >= MINUTE
+        return await asyncio.to_thread(self._advance, self._history, entries, now, look) | self._flaws.writes(now)
 
     async def forget(self, store: Store, tenant: str) -> Writes:
         self._history = None
@@ -106,7 +110,7 @@ class AlertFollower:
             elif alert.watch not in history.rows:
                 alert.close(self._closed, "no_answers")
 
-    def _advance(self, history: History, entries: Sequence[Entry], now: float) -> Writes:
+    def _advance(self, history: History, entries: Sequence[Entry], now: float, look: bool) -> Writes:
         feed, end = Feed(), int(now // MINUTE)
         for entry in entries:
             feed.add(entry)
@@ -114,7 +118,8 @@ class AlertFollower:
         earliest = history.add(feed.counts(history))
         new_rows = np.full(len(earliest) - len(self._after), self._closed)
         self._after = np.minimum(earliest, np.append(self._after, new_rows))
-        if end != self._closed or (now >= self._rest_until and (self._cursor() < end or not self._statuses)):
+        outdated = self._cursor() < end or not self._statuses
+        if look and (end != self._closed or (outdated and now >= self._rest_until)):
             began = time.thread_time()
             self._lenses = present_lenses(history, self._lenses, end)
             state = State(history, self._alerts, rescored(self._lenses))

@@ -100,6 +100,15 @@ async def test_a_backfilled_incident_that_is_over_is_recorded_and_never_fires(re
     assert spike.ending == "recovered"
 
 
+async def test_a_journal_that_never_empties_holds_alerts_up_for_only_a_minute(replica):
+    follower, now = AlertFollower(), START + (NOW + 20) * 60
+    await follower.load(replica.store)
+    first = await follower.advance(replica.store, HISTORY + OUTAGE, replica.policies, now, caught_up=False)
+    later = await follower.advance(replica.store, [], replica.policies, now + 60, caught_up=False)
+    assert not board.decode_alerts(first[board.FIRING])
+    assert named(board.decode_alerts(later[board.FIRING]))
+
+
 async def test_a_healthy_backfill_does_not_hide_an_alert(replica):
     assert named(await replica.fold(NOW + 20, HISTORY + OUTAGE))
     assert named(await replica.fold(NOW + 21, answers(0, NOW, 10, 0.05, seed=1)))
