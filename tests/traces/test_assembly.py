@@ -158,7 +158,7 @@ def test_each_text_is_masked_once_and_none_escapes():
         (b'{"answer": "secret"}', "wrong_format"),
         (b'{"resourceSpans": "secret"}', "malformed"),
         (b'{"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": "secret!"}]}]}]}', "malformed"),
-        (b'{"resourceSpans": [{"resource": {"attributes": ' + b"[" * 100_000, "too_deep"),
+        (b'{"resourceSpans": [{"resource": {"attributes": ' + b"[" * 1_000_000, "too_deep"),
     ],
     ids=range(5),
 )
