@@ -187,6 +187,7 @@ def test_a_mistake_is_explained_without_secrets(configs, monkeypatch, mistake, r
 
 
 def test_denied_access_is_named_and_costs_no_other_topic(configs, replica, caplog):
+    caplog.set_level("WARNING", "tcva")
     config = configs["PLAIN without TLS"]
     denied_group = replica(config.model_copy(update={"group": "forbidden"}))
     topics = config.topics | {"forbidden": config.topics["guarded"]}
