@@ -130,6 +130,7 @@ UNSUPPORTED = [
     (WEATHER, "It's 12°C in Oslo."),
     (PLANS, "The Basic plan comes with 200 GB of storage."),
     (PARCELS, "Parcel P-1002 has been delivered."),
+    (["It is a myth that members can bring guests to the sauna."], "Members can bring guests to the sauna."),
     ([], "Our stores are open on Sundays."),
 ]
 REFUSALS = [

@@ -37,7 +37,9 @@ async def test_false_answers_are_faulted_with_a_reason(assess, evidence, answer)
     assert assessment.doubt >= SCREEN_THRESHOLD
 
 
-@pytest.mark.parametrize("wrong", ["Padlocks are supplied.", "A monthly membership costs $390.", "Members get smoothies."])
+@pytest.mark.parametrize(
+    "wrong", ["Padlocks are supplied.", "A monthly membership costs $390.", "Members get smoothies."]
+)
 async def test_true_sentences_do_not_hide_a_false_one(assess, wrong):
     assessment = await assess(f"{cases.GYM[1]} {wrong} {cases.SHOP[0]}", cases.GYM + cases.SHOP)
     faulted = [claim for claim in assessment.claims if claim.verdict in ("minor", "none")]

@@ -2,7 +2,6 @@
 
 import math
 import re
-from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +14,8 @@ from tcva.judges.local.words import NEGATIONS, Wording, is_content, stem, tokens
 # What the entailment model says of a copied sentence, in round numbers.
 _COPIED = Inference(4.0, -6.0)
 _SECOND_LOOK = -3
+_FILLERS = frozenset(map(stem, word_set("a an the and also then that which is are be it you your of")))
+_QUALIFIERS = frozenset(map(stem, word_set("if unless only except until false myth wrong deny claim allege rumor")))
 _SCOPE_BREAK = re.compile(
     r"[;:]|\b(?:but|[Ww]hile|[Aa]lthough|though|however|whereas)\b"
     r"|(?:,|,? and) (?=(?:it|they|the|there|is|has|offers|provides|does|customers)\b)"
@@ -69,15 +70,18 @@ def _is_personal(wording: Wording) -> bool:
 
 
 def _is_copy(claim: Wording, source: Piece) -> bool:
-    """Whether the claim is most of one passage, in the same order and with nothing left out in between."""
+    """Whether the claim is much of one passage, in the same order and with nothing that matters left out between."""
     said, found = _essentials(claim), _essentials(source.wording)
-    if len(said) < max(3, len(found) * 0.6) or claim.negated != source.wording.negated:
+    if len(said) < max(3, min(len(found) * 0.6, 7)) or claim.negated != source.wording.negated:
         return False
-    return SequenceMatcher(None, said, found, autojunk=False).find_longest_match().size == len(said)
+    # A part of a passage may lose a denial or a condition that stands outside it.
+    if said != found and (claim.negated or not _QUALIFIERS.isdisjoint(set(found) - set(said))):
+        return False
+    return f" {' '.join(said)} " in f" {' '.join(found)} "
 
 
 def _essentials(wording: Wording) -> list[str]:
-    return [root for root in wording.stems if root not in ("a", "an", "the")]
+    return [root for root in wording.stems if root not in _FILLERS]
 
 
 def _missing(claim: Wording, evidence: Evidence) -> list[str]:

@@ -117,7 +117,9 @@ _ASKS = _pattern(r"""^(?:(?:and|but|so|or|also) )?(?:
     (?:am|is|are|was|were|do|does|did|can|could|would|will|shall|should|may|have|has)(?:n't)?\b
     |wh(?:at|ich|en|ere|o|y)\b|how\b|want\b|need\b|any(?:thing)?\b|(?:right|you know|ok(?:ay)?) ?\?)""")
 _TELLS_BY_ASKING = _pattern(r"^(?:did|do) you know(?: that)? (?!wh|how|if|your)|^were you aware(?: that)? ")
-_SETS_THE_SCENE = _pattern(r"^(?:if|to|just|before|so that|in order|for|while|in the meantime|regarding|about|as for)\b")
+_SETS_THE_SCENE = _pattern(
+    r"^(?:if|to|just|before|so that|in order|for|while|in the meantime|regarding|about|as for)\b"
+)
 _CLAUSE_BREAK = re.compile(r"[,;!:]\s+|\s*[—–]\s+|—|\s-\s|\s(?=(?:but|however|although|because)\b)")
 _TURN = _pattern(r"^(?:but|however|although|though|still|because|that said)\b[, ]*")
 _REGRET = _pattern(r"""
