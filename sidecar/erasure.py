@@ -19,7 +19,9 @@ async def erase_tenant(store: Store, config: Config, tenant: str) -> dict[str, i
     label, policies = short_label(tenant), Policies(config)
     # The inbox goes first, so that nothing waiting there can fill the other parts again.
     erased = {"waiting": await store.drop_lanes(tenant_prefix(label), Timing(time.time(), config.inbox.horizon))}
-    erased["series"] = await Keeper(store, [AlertFollower(detecting=False), Summarizer()], lambda: policies).erase(label)
+    erased["series"] = await Keeper(store, [AlertFollower(detecting=False), Summarizer()], lambda: policies).erase(
+        label
+    )
     await Labels(store).erase(label)
     erased["verdicts"] = await VerdictCache(store).erase(tenant)
     erased["answers"] = await erase_answers(store, label)

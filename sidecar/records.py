@@ -67,7 +67,7 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Retrieval ran and found nothing, whatever other evidence there is."""
     origin: Origin | None = None
     human: float | None = None
-    """A label from a file's `human` column."""
+    """A label from a file's `human` column. NaN where it holds something else."""
 
     @property
     def twin(self) -> tuple[str, str, str] | None:

@@ -1,3 +1,4 @@
+import math
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,6 +42,11 @@ def command(
     left_out: Counter[str] = Counter()
 
     def collect(result: "Result") -> None:
+        if math.isnan(result.sample.human or 0):
+            raise UserError(
+                f"{file}: the `human` value of exchange {result.sample.id or len(labels) + left_out.total() + 1} is no "
+                "label; write a number where higher is better, or yes or no, or leave it empty"
+            )
         assessment = result.assessments.get(criterion)
         if result.sample.human is None or not (assessment and assessment.claims):
             left_out[result.reason or "no_label"] += 1

@@ -26,6 +26,7 @@ from sidecar.traces.values import Fields, fields, first, items, string
 from tcva.exchange import Exchange, Turn
 
 _LABELS = ("tenant", "conversation", "prompt_version", "environment")
+_BLANKS = ("", "-", "none", "null", "nan", "na", "n/a", "#n/a")
 _VOTES = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
 
@@ -146,14 +147,15 @@ def _is_true(value: Any) -> bool:
 
 
 def _number(value: Any) -> float | None:
-    if value is None:
-        return None
+    """None for a blank, and NaN for a value that is no label."""
     text = str(value).strip().lower().replace(",", ".")
+    if text in _BLANKS:
+        return None
     try:
         number = _VOTES[text] if text in _VOTES else float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
-        return None
-    return number if math.isfinite(number) else None
+        return math.nan
+    return number if math.isfinite(number) else math.nan
 
 
 def _type_name(value: Any) -> str:

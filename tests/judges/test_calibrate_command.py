@@ -63,3 +63,10 @@ def test_the_paper_table_has_a_row_for_the_judge_and_notices_other_figures(llm, 
     result = CliRunner().invoke(paper.main, ["--data", str(tmp_path), *llm.options])
     assert "| USR dialogue, T 0.9 | **openai/scripted** | 20 | 1.000" in result.stdout
     assert result.exit_code == 1 and "Not reproduced" in result.output
+
+
+def test_a_value_that_is_no_label_is_named(tmp_path):
+    (tmp_path / "labels.csv").write_text("id,answer,human\na1,Hello.,n/a\na2,Hello.,so-so\n")
+    result = CliRunner().invoke(main, ["calibrate", str(tmp_path / "labels.csv")])
+    assert result.exit_code == 1
+    assert "the `human` value of exchange a2 is no label" in result.stderr
