@@ -34,7 +34,7 @@ from tcva.sentences import split_sentences
 SHORT_ANSWER_SIGNALS = ("entailed", "personal", "missing_run", "missing_numbers", "missing_names")
 # The shares of faithful answers that may get a `minor`, get a `none` and be passed on by the screen. Each is well
 # under its target (20%, 5% and a third), since new sources do worse than those fitted on.
-FLAGGED, CERTAIN, SCREENED = 0.165, 0.018, 0.3
+FLAGGED, CERTAIN, SCREENED = 0.15, 0.018, 0.3
 # The shares of statements from answers to other questions that get at least `fully`, `mostly`, `partial` and `minor`.
 STRAY_SHARES = (0.04, 0.1, 0.2, 0.45)
 

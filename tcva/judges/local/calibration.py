@@ -62,6 +62,8 @@ def _is_plainly_wrong(signals: Signals) -> bool:
     is_simple = signals["length"] < math.log(6.5) or signals["outside_best"] < 0.35
     adds_a_thing = signals["length"] < math.log(5.5) and signals["missing_rarity"] > 0.5
     is_invented = signals["entailed"] < -6.5 and (signals["missing_share"] >= 0.65 or adds_a_thing)
+    # Words about JSON are new by nature.
+    is_invented = is_invented and not signals["has_data"]
     return bool(is_invented or signals["wrong_hours"] or (is_simple and signals["contradicted"] > 4))
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import re
 import shutil
@@ -12,6 +13,8 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from tcva.judges.base import JudgeUnavailable
+
+log = logging.getLogger("tcva")
 
 # Part of every prepared folder's name: raise it when `convert` or `graph` would write something else.
 _FORMAT = 1
@@ -93,6 +96,8 @@ def fetch(source: Source, file: str) -> Path:
 def _build(source: Source, target: Path) -> None:
     from tcva.judges.local.convert import convert, convertible
 
+    # The download's progress bar shows only on a terminal.
+    log.warning("Fetching and preparing the model %s, once, in %s", source.name, target.parent)
     draft = target.with_suffix(".draft")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
