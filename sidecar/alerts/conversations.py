@@ -15,6 +15,8 @@ from sidecar.store.base import Store, Writes
 
 MEMORY = 2 * HOUR
 """A conversation starts afresh this long after its last answer."""
+MOST_REMEMBERED = 40_000
+"""Past this many flawed conversations the oldest are forgotten early, so that memory does not grow with traffic."""
 _FOLDER = "conversations"
 _GRAVE, _MILD, _SOUND = 16, 1, -2
 """Points for an answer. One grave flaw or four mild ones stop the count, and a run of sound answers resumes it."""
@@ -49,7 +51,12 @@ class RecentFlaws:
         writes: Writes = {}
         if self._changed is not None:
             writes[_FOLDER, str(self._changed)] = msgpack.encode(self._by_minute[self._changed])
-        for minute in [minute for minute in self._by_minute if (minute + 1) * MINUTE < now - MEMORY]:
+        held = sum(map(len, self._by_minute.values()))
+        for minute in sorted(self._by_minute):
+            crowded_out = held > MOST_REMEMBERED and (minute + 1) * MINUTE <= now
+            if not crowded_out and (minute + 1) * MINUTE >= now - MEMORY:
+                break
+            held -= len(self._by_minute[minute])
             writes[_FOLDER, str(minute)] = None
             for key, flaw in self._by_minute.pop(minute).items():
                 if self._known.get(key) == flaw:
