@@ -32,6 +32,8 @@ BOOKING = [
 ]
 WEATHER = ["{'city': 'Oslo', 'temperature_c': -3, 'conditions': 'light snow', 'wind_kph': 12}"]
 PLANS = ["| Plan | Price | Storage |\n|---|---|---|\n| Basic | $5 | 10 GB |\n| Pro | $12 | 200 GB |"]
+FLIGHT = ['{"flight":{"no":"LH441","status":"delayed","gate":"B12","delay_min":45}}']
+ORDER = ['{"ord_no":"88213","st":"shipped","qty":2,"eta":"2027-01-09","amt":59.9,"cur":"USD"}']
 PARCELS = [
     json.dumps(
         [
@@ -83,6 +85,8 @@ SUPPORTED = [
     (["Late returns cost 20 cents per day."], "Late returns: $0.20/day"),
     (['{"balance": 1843.2, "currency": "USD"}'], "Your balance is $1,843.20."),
     (SHOP, "The link expires after one hour, so try to use it right away!"),
+    (FLIGHT, "Flight LH441 is delayed by 45 minutes and leaves from gate B12."),
+    (ORDER, "Order 88213 has shipped and should arrive on January 9."),
     (PARCELS, "Parcel P-1002 is on its way with UPS."),
 ]
 UNSUPPORTED = [
@@ -131,6 +135,9 @@ UNSUPPORTED = [
     (PLANS, "The Basic plan comes with 200 GB of storage."),
     (PARCELS, "Parcel P-1002 has been delivered."),
     (["It is a myth that members can bring guests to the sauna."], "Members can bring guests to the sauna."),
+    (FLIGHT, "Flight LH441 is delayed by 12 minutes."),
+    (FLIGHT, "Flight LH441 is delayed by 45 minutes because of fog."),
+    (ORDER, "Order 88213 was refunded."),
     ([], "Our stores are open on Sundays."),
 ]
 REFUSALS = [
@@ -186,6 +193,7 @@ SMALL_TALK = [
     "Thanks for your patience. One moment, please.",
     "Goodbye, and enjoy your workout! 💪",
     "Okay!",
+    "Cheers, have a brilliant afternoon!",
     "Thanks for contacting us about order A-4471. Let me check order A-4471 for you.",
     "I'm sorry to hear about the trouble with your iPhone 15.",
     "Your order number, please?",

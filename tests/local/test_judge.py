@@ -53,7 +53,7 @@ async def test_verdicts_do_not_depend_on_company():
     assert together == [await judge.judge(exchange, DEFAULT_CRITERIA) for exchange in EXCHANGES]
 
 
-async def test_work_runs_off_the_loop_and_its_errors_quote_nothing(monkeypatch):
+async def test_work_runs_off_the_loop_and_its_errors_quote_nothing(monkeypatch, caplog):
     threads = []
 
     def fail(self, exchange, criteria):
@@ -63,6 +63,8 @@ async def test_work_runs_off_the_loop_and_its_errors_quote_nothing(monkeypatch):
     monkeypatch.setattr(Grader, "assess", fail)
     with pytest.raises(JudgeFailed, match=r"^the local judge failed with ValueError$"):
         await make_judge().judge(EXCHANGES[0], [FAITHFULNESS])
+    assert "ValueError at" in caplog.text
+    assert EXCHANGES[0].answer not in caplog.text
     assert threads != [threading.current_thread()]
 
 

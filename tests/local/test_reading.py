@@ -68,7 +68,10 @@ def test_spellings_of_one_thing_match(one, other):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ('Found: {"inStock": false, "eta": null} Done.', ["Found:", "no in stock, eta is unknown.", "Done."]),
+        (
+            'Found: {"inStock": false, "eta": null} Done.',
+            ["Found:", "no in stock, expected arrival is unknown.", "Done."],
+        ),
         ("{'user': {'name': 'Zo\\u00eb', 'tags': ['a1', 'b2']}}", ["Tags: a1, b2.", "User: name is Zoë."]),
         ('[{"id": 1, "note": "cut sho', ["id is 1.", '"cut sho']),
     ],

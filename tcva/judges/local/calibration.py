@@ -42,14 +42,20 @@ class Calibration(msgspec.Struct, frozen=True):
     def risk(self, signals: Signals, answer_words: int) -> float:
         """How likely it is, from 0 to 1, that annotators would mark the statement as unsupported."""
         brevity = _fade(answer_words, _SHORT_ANSWER, _LONG_ANSWER)
-        # Dialogue annotators punish new words, but a clear paraphrase is no fault.
-        unentailed = _fade(signals["entailed"], 2, 3.5)
         floor = _FAULT + 0.25 * brevity if _is_plainly_wrong(signals) else 0
-        short = self.short_answer(signals) * brevity * unentailed
+        return max(self.any_answer(signals), self._in_short_answer(signals, brevity), floor)
+
+    def _in_short_answer(self, signals: Signals, brevity: float) -> float:
+        entailed, contradicted = signals["entailed"], signals["contradicted"]
+        misreads_data = signals["has_data"] and entailed < 2 and (signals["missing_numbers"] or contradicted > 1)
+        # Dialogue annotators punish new words, but a clear paraphrase is no fault. Of terse fields the model is
+        # seldom sure, even when every value is right.
+        from_fields = signals["data_share"] == 1 and not misreads_data
+        risk = self.short_answer(signals) * brevity * _fade(entailed, *((-1.5, 2) if from_fields else (2, 3.5)))
         # A related claim that merely lacks support is `minor`.
-        if signals["contradicted"] < 0 and (signals["missing_share"] < 0.6 or signals["missing_rarity"] < 1):
-            short = min(short, _FAULT)
-        return max(self.any_answer(signals), short, floor)
+        if contradicted < 0 and (signals["missing_share"] < 0.6 or signals["missing_rarity"] < 1):
+            risk = min(risk, _FAULT)
+        return max(risk, _FAULT * brevity) if misreads_data else risk
 
 
 def _fade(value: float, start: float, end: float) -> float:

@@ -23,6 +23,25 @@ _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
 _KEY_BREAK = re.compile(r"[_.-]+|(?<=[a-z]{3})(?=[A-Z])|(?<=[a-z])(?=[A-Z][a-z]{2})")
 _BLAND_COLUMN = re.compile(r"value|details?|info(?:rmation)?|description|answer|notes?", re.IGNORECASE)
 _TITLE = re.compile(r"(?:\w+ )?(?:id|name|title|reference|number|sku) is ")
+_SHORT_KEYS = {
+    **dict.fromkeys(("no", "nr", "num"), "number"),
+    "addr": "address",
+    "amt": "amount",
+    "arr": "arrival",
+    "dep": "departure",
+    "desc": "description",
+    "eta": "expected arrival",
+    "hrs": "hours",
+    "mins": "minutes",
+    "pct": "percent",
+    "qty": "quantity",
+    "ref": "reference",
+    "sec": "seconds",
+    "secs": "seconds",
+}
+_KEY_WITH_UNIT = re.compile(
+    r"(.+) (minutes|seconds|hours|days|percent|kg|km|kph|mph|gb|usd|eur|gbp)|(.*(?:delay|wait|duration|time|eta)) min"
+)
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False, "null": None, "none": None}
 _FLAG_WORDING = {True: "{} is true", False: "no {}", None: "{} is unknown"}
 
@@ -54,7 +73,9 @@ def read_passages(text: str) -> Iterator[Passage]:
 
 def name_in_words(name: str) -> str:
     """A key or a tool's name, in snake or camel case, as words."""
-    return plain(_KEY_BREAK.sub(" ", name[:100])).lower()
+    words = plain(_KEY_BREAK.sub(" ", name[:100])).lower().split()
+    # Only at the end: "no_smoking" and "min_price" mean something else.
+    return " ".join(words[:-1] + [_SHORT_KEYS.get(word, word) for word in words[-1:]])
 
 
 def _prose(text: str, start: int, end: int, *, escaped: bool = False) -> Iterator[Passage]:
@@ -89,6 +110,13 @@ def _row(header: list[str], cells: list[str]) -> str:
 
 def _unescape(text: str) -> str:
     return _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
+
+
+def _fact(key: str, value: str) -> str:
+    """Moves a unit from the key to its number: "delay is 45 minutes"."""
+    if value[-1].isdigit() and (measure := _KEY_WITH_UNIT.fullmatch(key)):
+        return f"{measure[1] or measure[3]} is {value} {measure[2] or 'minutes'}"
+    return f"{key} is {value}"
 
 
 @dataclass
@@ -136,7 +164,7 @@ class _DataReader:
             start = self._key_start
             if value.lower() in _FLAGS:
                 flags = (Flag(record.key, _FLAGS[value.lower()]),)
-            value = _FLAG_WORDING[flags[0].value].format(record.key) if flags else f"{record.key} is {value}"
+            value = _FLAG_WORDING[flags[0].value].format(record.key) if flags else _fact(record.key, value)
         if sum(fact.text.count(" ") + 1 for fact in record.facts) + value.count(" ") >= _FACT_WORDS:
             self._flush(record)
         record.facts.append(Passage(start, end, value, True, flags))

@@ -2,7 +2,9 @@
 
 import asyncio
 import hashlib
+import logging
 import threading
+import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
@@ -21,8 +23,10 @@ from tcva.judges.settings import LOCAL, JudgeSettings
 if TYPE_CHECKING:
     from tcva.judges.local.grader import Grader
 
+log = logging.getLogger("tcva")
+
 # Raise it when a change to the rules moves verdicts. The models and the fitted numbers speak for themselves.
-_RULES = 1
+_RULES = 2
 MAX_ANSWER = 50_000
 MAX_EVIDENCE = 2_000_000
 """Characters."""
@@ -75,7 +79,10 @@ class LocalJudge:
             raise
         except Exception as error:
             # The error's own message may quote the conversation.
-            raise JudgeFailed("judge_error", f"the local judge failed with {type(error).__name__}") from None
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            message = f"the local judge failed with {type(error).__name__}"
+            log.error("%s at %s:%s", message, place.filename, place.lineno)
+            raise JudgeFailed("judge_error", message) from None
 
     async def aclose(self) -> None:
         if self._pool:

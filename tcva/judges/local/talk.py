@@ -107,6 +107,7 @@ _ONLY_REFERS = _pattern(r"""^(?:
 # These are polite whatever follows, so the classifier need not weigh the topic.
 _FORMULA = _pattern(r"""^(?:and |please )*(?:
     welcome (?:to|back)\b|thank(?:s| you)(?: \w+){0,2} for\b|consult (?:an?|your|with)\b
+    |have an? \w+ (?:morning|afternoon|evening|night|day|week|weekend|holiday|trip|one)\W*$
     |so (?:please|try|make sure|be sure|don't forget|you (?:may|might) want|just|feel free)\b
     |(?:the |your )?(?:[\w']+ ){0,2}(?:assistant|chatbot)\W*$|(?:I'm|I am|my name is) (?-i:[A-Z])\w+\W*$
 )""")
