@@ -61,14 +61,13 @@ async def test_a_tenant_can_move_the_hallucination_line(serve):
 
 async def test_a_wrong_key_is_an_outage_that_spares_other_judges(serve, llm, started):
     llm.play(always=401)
-    other = started(ScriptedLLM())
-    sidecar = await serve(tenants={"own": {"judge": other.judge | {"model": "openai/other"}}})
+    other, spare = started(ScriptedLLM()), "openai/other"
+    sidecar = await serve(tenants={"own": {"judge": other.judge | {"model": spare}}})
     await sidecar.post(*distinct(400))
     await sidecar.until(lambda: sidecar.metric("tcva_judge_errors_total", reason="unauthorized"))
     await sidecar.post({"tenant": "own"})
     assert await sidecar.ended(1) == {"judged": 1}
-    await sidecar.until(lambda: sidecar.metric("tcva_judge_up") == 1)
-    assert sidecar.metric("tcva_judge_up", judge="openai/other") == 1
+    await sidecar.until(lambda: sidecar.metric("tcva_judge_up") == sidecar.metric("tcva_judge_up", judge=spare) == 1)
     llm.play()
     assert await sidecar.ended(401) == {"judged": 401}
 
