@@ -12,8 +12,8 @@ from sidecar.config import Config
 from sidecar.ledger.entries import decode_entry
 
 RATE, JUDGE_SECONDS = 100, 1
-RAMP_SECONDS = 10
-"""The judge's concurrency starts low and doubles each round, so the first traces are left out."""
+RAMP_SECONDS = 15
+"""The judge's concurrency starts low and doubles each round, so traces sent until it has caught up are left out."""
 SLOW_JUDGE_SECONDS, CALLS_A_REPLICA = 2, 64
 
 

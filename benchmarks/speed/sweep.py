@@ -45,7 +45,7 @@ def _agent_traces(how_many, rounds):
 def library(rig):
     def evaluating(judge, how_many, long_answer=False):
         def measure(size):
-            exchanges, began = _new(how_many, size=1 if long_answer else size), time.process_time()
+            exchanges, began = answered if long_answer else _new(how_many, size=size), time.process_time()
             for each in exchanges:
                 answer = " ".join(
                     [each["answer"].replace(" the ", f" that {n} ") for n in range(size if long_answer else 1)]
@@ -54,6 +54,8 @@ def library(rig):
                 check(tcva.evaluate(exchange, judge).score() is not None, "no score")
             return (time.process_time() - began) / how_many, size
 
+        # The local judge's cost differs much between answers, so long ones are made from the same short ones.
+        answered = _new(how_many)
         measure(1)
         return measure
 
@@ -61,8 +63,8 @@ def library(rig):
     llm = tcva.JudgeSettings(**rig.server.judge)
     yield _growth("Library, LLM judge: long evidence", evaluating(llm, rig.sized(50)))
     yield _growth("Library, LLM judge: a long answer", evaluating(llm, rig.sized(50), long_answer=True))
-    yield _growth("Library, local judge: long evidence", evaluating("local", rig.sized(4)))
-    yield _growth("Library, local judge: a long answer", evaluating("local", rig.sized(2), long_answer=True))
+    yield _growth("Library, local judge: long evidence", evaluating("local", rig.sized(6)))
+    yield _growth("Library, local judge: a long answer", evaluating("local", rig.sized(3), long_answer=True))
 
 
 def commands(rig):
@@ -71,11 +73,15 @@ def commands(rig):
         (config := file.with_name("tcva.yaml")).write_text(json.dumps({"judge": rig.server.judge}))
         command, before, peak = [TCVA, word, file, "--json", "--config", config], os.times(), 0
         environment = os.environ | {"TCVA_DATA_DIR": str(file.parent)}
-        with psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        log = file.with_name("errors.log")
+        with (
+            log.open("w") as errors,
+            psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=errors) as process,
+        ):
             while process.status() != psutil.STATUS_ZOMBIE:
                 peak = max(peak, process.memory_info().rss)
                 time.sleep(0.02)
-        check(process.returncode == 0, f"tcva {word} failed")
+        check(process.returncode == 0, f"tcva {word} failed: {log.read_text()[-1000:]}")
         return sum(os.times()[2:4]) - sum(before[2:4]), f"{peak / MEGABYTE:.0f} MB"
 
     def on_files(command, name, usual, content):
@@ -94,7 +100,8 @@ def commands(rig):
         return b"\n".join(_plain([row | {"human": number % 2} for number, row in enumerate(rows)]))
 
     def agents(how_many, size):
-        return b"".join(_agent_traces(how_many, 10 * size))
+        # Framed as the Collector's file exporter does.
+        return b"".join(len(record).to_bytes(4) + record for record in _agent_traces(how_many, 10 * size))
 
     def results(how_many, size):
         tallies = [{"faithfulness": {"tally": tally}} for tally in [{"fully": 5, "none": 1}, *[{"fully": 6}] * 18]]
