@@ -13,9 +13,9 @@ _STANDARD_ERRORS, _SMALLEST_MOVE = 3, 0.02
 
 
 def variants_json(history: History, split: float) -> list[dict[str, Any]]:
-    """Each variant's figures before `split` and since. Those that moved come first, and then the busiest."""
+    """Each variant's figures before `split` and since. Those that moved most clearly come first, then the busiest."""
     count = len(history.variants)
-    first, answered = np.full(count, np.inf), np.zeros(count)
+    first, answered, clearest = np.full(count, np.inf), np.zeros(count), np.zeros(count)
     figures: list[list[dict[str, Any]]] = [[] for _ in range(count)]
     for signal, readings in history.readings.items():
         sums = readings.by(readings.variant * 2 + (readings.start >= split), count * 2)
@@ -25,32 +25,42 @@ def variants_json(history: History, split: float) -> list[dict[str, Any]]:
         shown = means(answers, total)
         # A new version's first few answers often come just before the estimated start, and are no past to speak of.
         shown[answers[:, 0] < _FEW_ANSWERS, 0] = np.nan
-        found = zip(shown.tolist(), answers.tolist(), _moved(signal, answers, total), strict=True)
+        moves = _moves(signal, answers, total)
+        clearest = np.maximum(clearest, moves)
+        found = zip(shown.tolist(), answers.tolist(), (moves > 0).tolist(), strict=True)
         for own, ((before, since), (_, recent), moved) in zip(figures, found, strict=True):
             own.append(signal.to_json() | {"before": before, "since": since, "answers": int(recent), "moved": moved})
-    rows: list[dict[str, Any]] = [
+    return [
         {
-            "model": model or None,
-            "prompt_version": prompt_version or None,
+            "model": history.variants[place][0] or None,
+            "prompt_version": history.variants[place][1] or None,
             "first_seen": iso_time(first[place]),
             "answers": int(answered[place]),
-            "moved": any(each["moved"] for each in figures[place]),
+            "moved": bool(clearest[place]),
             "signals": figures[place],
         }
-        for place, (model, prompt_version) in enumerate(history.variants)
+        for place in np.lexsort((-answered, -clearest))[:_MOST_SHOWN]
         if answered[place]
     ]
-    return sorted(rows, key=lambda row: (not row["moved"], -row["answers"]))[:_MOST_SHOWN]
 
 
-def _moved(signal: Signal, answers: Floats, total: Floats) -> list[bool]:
-    """Whether each variant is now clearly worse than it was, or, if it is new, than the series was."""
+def _moves(signal: Signal, answers: Floats, total: Floats) -> Floats:
+    """By how many standard errors each variant is worse than it was, or, if it is new, than the series was.
+
+    Zero where that is not clear. It comes from a likelihood ratio: the usual formula would blame a healthy version for
+    two bad answers in a dozen.
+    """
     loss = signal.loss(answers, total)
     has_past = answers[:, 0] >= answers[:, 1]
     earlier, earlier_loss = (np.where(has_past, each[:, 0], each[:, 0].sum()) for each in (answers, loss))
     with np.errstate(divide="ignore", invalid="ignore"):
         rise = loss[:, 1] / answers[:, 1] - earlier_loss / earlier
-        pooled = (loss[:, 1] + earlier_loss) / (answers[:, 1] + earlier)
-        # No value from 0 to 1 varies more than a coin with the same mean.
-        error = np.sqrt(pooled * (1 - pooled) * (1 / answers[:, 1] + 1 / earlier))
-    return list(map(bool, (rise > _STANDARD_ERRORS * error) & (rise >= _SMALLEST_MOVE)))
+        apart = _fit(loss[:, 1], answers[:, 1]) + _fit(earlier_loss, earlier)
+        errors = np.sqrt(2 * (apart - _fit(loss[:, 1] + earlier_loss, answers[:, 1] + earlier)))
+    return np.where((errors > _STANDARD_ERRORS) & (rise >= _SMALLEST_MOVE), errors, 0.0)
+
+
+def _fit(loss: Floats, answers: Floats) -> Floats:
+    """The log-likelihood of a coin with this mean. No value from 0 to 1 varies more than that coin."""
+    parts = np.stack([loss, answers - loss])
+    return np.asarray(np.where(parts > 0, parts * np.log(parts / answers), 0).sum(axis=0))

@@ -166,3 +166,15 @@ async def test_only_the_version_that_got_worse_has_moved_and_a_new_judge_is_mark
     page = await series(world.ask(tenant="t", domain="d"))
     assert [each["model"] for each in page["variants"] if each["moved"]] == ["slipping"]
     assert [each["judge"] for each in page["judge_changes"]] == ["j2"]
+
+
+async def test_a_few_bad_answers_blame_no_version_and_the_clearest_move_comes_first(store):
+    def answers(model, hours_ago, bad, count):
+        tallies = [Tally(none=1)] * bad + [Tally(fully=1)] * (count - bad)
+        return [Entry(NOW - hours_ago * HOUR, "t", "d", {"faithfulness": t}, model=model) for t in tallies]
+
+    world = World(store)
+    await world.add(answers("unlucky", 12, 16, 600) + answers("busy", 12, 16, 600))
+    await world.add(answers("unlucky", 1, 2, 10) + answers("busy", 1, 20, 150) + answers("broken", 1, 40, 55))
+    page = await series(world.ask(tenant="t", domain="d"))
+    assert [each["model"] for each in page["variants"] if each["moved"]] == ["broken", "busy"]
