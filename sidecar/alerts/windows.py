@@ -62,10 +62,9 @@ class View:
         self._hour = hour = (end - 1) // 60
         hours = _healthy_hours(state, rows, hour - _FINE_HOURS - BASELINE_HOURS, hour)
         forget_worse_past(hours)
-        first = (hour - _BURST_HOURS) * 60
-        past, fine = (
-            _healthy_minutes(state, rows, *span) for span in ((first, hour * 60), ((hour - _FINE_HOURS) * 60, end))
-        )
+        # Without the last hour: an incident that began at its end would pass for a burst, and so hide itself.
+        past = _healthy_minutes(state, rows, (hour - _BURST_HOURS) * 60, (hour - 1) * 60)
+        fine = _healthy_minutes(state, rows, (hour - _FINE_HOURS) * 60, end)
         self.baseline: Baseline = learn(hours.sum(2, dtype=np.float64), hours[:, :, :BASELINE_HOURS], past)
         self.healthy = Timeline(hours, fine, hour, self.baseline.cycle)
         """Without the incidents."""

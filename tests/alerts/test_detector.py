@@ -200,3 +200,16 @@ def test_the_extremes_of_a_baseline_are_no_trouble():
 def test_healthy_traffic_seldom_fires(shape):
     pages, quarters = false_pages(np.random.default_rng(3), SHAPES[shape], Config(), effort=0.2)
     assert pages <= quarters + 1
+
+
+@pytest.mark.parametrize("before_the_hour", range(9))
+def test_an_incident_that_begins_at_the_end_of_an_hour_does_not_hide_itself(before_the_hour):
+    onset = 5 * HOUR - before_the_hour
+
+    def one_a_minute(first, tally):
+        times = (START + 60 * each + 5 for each in range(first, onset + 30))
+        return [Entry(time, "acme", "chat", {"faithfulness": tally}) for time in times]
+
+    alerts = run(one_a_minute(0, Tally(fully=1)), one_a_minute(onset, Tally(fully=1, none=1)))
+    assert {alert.watch.alert for alert in alerts} == {"HallucinationSpike", "ScoreDrop"}
+    assert max(minute(alert.fired) for alert in alerts) <= onset + 10
