@@ -43,18 +43,23 @@ def _agent_traces(how_many, rounds):
 
 
 def library(rig):
+    def reworded(row, numbers):
+        """A copy of the answer for each number, changed so that the local judge cannot settle it as a quotation."""
+        answer = " ".join(row["answer"].replace(" the ", f" that {number} ") for number in numbers)
+        return tcva.Exchange(question=row["question"], answer=answer, evidence=tuple(row["context"]))
+
     def evaluating(judge, how_many, long_answer=False):
         def measure(size):
-            exchanges, began = answered if long_answer else _new(how_many, size=size), time.process_time()
-            for each in exchanges:
-                answer = " ".join(
-                    [each["answer"].replace(" the ", f" that {n} ") for n in range(size if long_answer else 1)]
-                )
-                exchange = tcva.Exchange(question=each["question"], answer=answer, evidence=tuple(each["context"]))
+            if long_answer:
+                # The local judge's cost differs much between sentences, so both sizes have the very same ones.
+                exchanges = [reworded(row, range(n, n + size)) for row in answered for n in range(0, 10, size)]
+            else:
+                exchanges = [reworded(row, [0]) for row in _new(how_many, size=size)]
+            began = time.process_time()
+            for exchange in exchanges:
                 check(tcva.evaluate(exchange, judge).score() is not None, "no score")
-            return (time.process_time() - began) / how_many, size
+            return (time.process_time() - began) / len(exchanges), size
 
-        # The local judge's cost differs much between answers, so long ones are made from the same short ones.
         answered = _new(how_many)
         measure(1)
         return measure
