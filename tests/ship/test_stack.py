@@ -8,6 +8,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.request import Request
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -88,6 +89,9 @@ def running(services, kafka, redis, tmp_path_factory):
         settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": [scraping]}
         prometheus = start(Prometheus(folder / "prometheus", settings))
         wait_for(lambda: prometheus.query('tcva_alert_firing{namespace="demo"} == 1'), "the alert", 240, interval=0.5)
+        # The demo's answers may all be cached before the first scrape, and a rate needs one that is judged after it.
+        row = BROKEN._asdict() | {"question": "When?", "context": ["We open at 9."], "answer": "We open at 9."}
+        http_get(Request(f"http://{demo.address}/v1/exchanges", json.dumps(row).encode()))
         yield SimpleNamespace(prometheus=prometheus, addresses=targets.values())
 
 
