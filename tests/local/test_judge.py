@@ -47,6 +47,13 @@ def test_converted_models_agree_with_pytorch(source, repeats, expected):
     assert Entailment(prepare(source)).infer(premise, "Towels are provided.") == pytest.approx(expected, abs=0.4)
 
 
+def test_fast_integer_products_are_used_only_where_they_are_exact(monkeypatch):
+    pair = cases.GYM[0], "Padlocks are supplied."
+    chosen = Entailment(prepare(ENTAILMENT)).infer(*pair)
+    monkeypatch.setattr("tcva.judges.local.networks._sums_overflow", lambda: True)
+    assert Entailment(prepare(ENTAILMENT)).infer(*pair) == chosen
+
+
 async def test_verdicts_do_not_depend_on_company():
     judge = make_judge()
     together = await asyncio.gather(*(judge.judge(exchange, DEFAULT_CRITERIA) for exchange in EXCHANGES))

@@ -65,8 +65,7 @@ class Graph:
             [helper.make_tensor_value_info("logits", TensorProto.FLOAT, [1, "labels"])],
             self._constants,
         )
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-        path.write_bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())
+        path.write_bytes(_serialized(graph))
 
     def _constant(self, array: Array) -> str:
         name = f"constant_{len(self._constants)}"
@@ -86,3 +85,20 @@ class Graph:
             tensor.external_data.add(key=key, value=str(value))
         self._constants.append(tensor)
         return name
+
+
+def integer_product(weights: Array) -> bytes:
+    """A model that only multiplies its unsigned input `rows` by these signed weights."""
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["rows", "weights"], ["product"])],
+        "product",
+        [helper.make_tensor_value_info("rows", TensorProto.UINT8, None)],
+        [helper.make_tensor_value_info("product", TensorProto.INT32, None)],
+        [numpy_helper.from_array(weights, "weights")],
+    )
+    return _serialized(graph)
+
+
+def _serialized(graph: onnx.GraphProto) -> bytes:
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()

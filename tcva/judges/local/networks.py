@@ -5,6 +5,7 @@ cores are filled by judging several exchanges at once.
 """
 
 import json
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ import onnxruntime
 from tokenizers import Encoding, Tokenizer
 
 from tcva.judges.base import JudgeUnavailable
-from tcva.judges.local.graph import Array
+from tcva.judges.local.graph import Array, integer_product
 
 # For Windows, and for programs that imported ONNX Runtime before this package could switch its telemetry off.
 onnxruntime.disable_telemetry_events()
@@ -21,6 +22,17 @@ onnxruntime.disable_telemetry_events()
 
 # Room for the widest premise and a long sentence. Working memory grows with the square of it, on every core.
 _MAX_TOKENS = 384
+
+
+@cache
+def _sums_overflow() -> bool:
+    """Whether fast 8-bit products go wrong here, as on x86 without VNNI.
+
+    ONNX Runtime's cure gives the same numbers everywhere, but halves the speed even where nothing was wrong.
+    """
+    rows, weights = np.full((2, 64), 255, np.uint8), np.full((64, 16), 127, np.int8)
+    session = onnxruntime.InferenceSession(integer_product(weights), providers=["CPUExecutionProvider"])
+    return bool((session.run(None, {"rows": rows})[0] != 64 * 255 * 127).any())
 
 
 class _Network:
@@ -34,8 +46,8 @@ class _Network:
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False
         options.log_severity_level = 3
-        # Without this, 8-bit sums overflow on x86 processors that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        if _sums_overflow():
+            options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
         self._inputs = [value.name for value in self._session.get_inputs()]
 
