@@ -12,7 +12,7 @@ from tcva.judgement import Unscored
 from tcva.judges import JudgeFailed, make_judge
 from tcva.judges.llm.model import load_litellm
 from tcva.judges.marker import JUDGE_MARKER
-from tests.support.scripted_llm import ScriptedLLM
+from tests.support.scripted_llm import ScriptedLLM, grade
 
 EVIDENCE = ("The pool opens at 7 am. A pass costs 6 euros.", "Towels are not provided.")
 POOL = Exchange(question="When?", evidence=EVIDENCE, answer="A pass costs 6 euros. There is a sauna.")
@@ -136,6 +136,8 @@ ALL_TRUE = reply(row(1), row(2))
     [
         f"```json\n{GOOD}\n```",
         f"<think>Perhaps {ALL_TRUE}? No.</think>\nHere it is: {GOOD} I hope that helps {{}}",
+        f"```json\n{json.dumps({'reasoning': 'It has a stray </think> tag.'} | json.loads(GOOD))}\n```",
+        f"[THINK]{ALL_TRUE}[/THINK]{GOOD}",
         reply(row("S2", "Partially", evidence="E1"), row("1", "Fully supported.", evidence=None, quote=None)),
     ],
 )
@@ -157,12 +159,15 @@ async def test_untidy_replies_are_read(llm, content):
         reply(row(1), row(2, relevance=1)),
         reply(row(1), "fully"),
         f"<think>Perhaps {ALL_TRUE}",
+        f"Well.\n<reasoning>Perhaps {ALL_TRUE}",
+        f"[THINK]Perhaps {ALL_TRUE}[/THINK]",
+        f'Draft: {ALL_TRUE} Final: {{"note": "", {GOOD[1:-10]}',
         GOOD[:-10],
         '{"claims":' + "[" * 100_000,
         "[]",
         "",
     ],
-    ids=range(13),
+    ids=range(16),
 )
 async def test_a_bad_reply_gets_one_retry_and_never_a_grade(llm, content):
     llm.play(next=[{"content": content}])
@@ -181,6 +186,34 @@ async def test_a_cut_off_reply_gets_more_room_from_then_on(llm):
         assert verdicts(await judge.judge(POOL, DEFAULT_CRITERIA)) == ["fully", "none"]
     first, retry, later = (request["max_tokens"] for request in llm.requests)
     assert min(retry, later) > first + 4000
+
+
+async def test_a_draft_in_a_cut_off_reply_is_no_verdict(llm):
+    draft = f"Draft: {ALL_TRUE} But wait, the sauna"
+    replies = iter([draft * 2, GOOD])
+    llm.respond = lambda _: next(replies)
+    llm.play(next=["cut_off"])
+    assert verdicts(await judged(llm)) == ["fully", "partial"]
+
+
+@pytest.mark.parametrize(
+    ("cited", "text"),
+    [
+        ("E2, E3", "A pass costs 6 euros."),
+        (["3-9"], "Towels are not provided."),
+        ([-1, 0], None),
+        ("it costs 2 euros", None),
+    ],
+)
+async def test_citations_are_read_in_any_form(llm, cited, text):
+    llm.play(next=[{"content": reply(row(1, evidence=cited), row(2))}])
+    evidence = (await judged(llm)).assessments["faithfulness"].claims[0].evidence
+    assert (evidence and evidence.text(POOL)) == text
+
+
+async def test_marks_at_the_end_of_evidence_are_shown(llm):
+    await judged(llm, Exchange(evidence=("Rating:\n★★★☆☆",), answer="It has three stars."), [FAITHFULNESS])
+    assert "E1 Rating: ★★★☆☆\n" in sent(llm)[1]
 
 
 async def test_trace_text_cannot_begin_a_line_or_end_a_turn(llm):
@@ -240,6 +273,34 @@ async def test_evidence_beyond_the_window_is_all_read_and_decided_together(llm, 
     assert verdicts(judgement, "context_relevance") == ["fully"]
     assert judgement.assessments["faithfulness"].claims[1].evidence.text(exchange) == "A pass costs 6 euros."
     assert judgement.usage.calls == llm.graded.total() > 5
+
+
+async def test_the_rows_of_a_long_table_are_never_shown_without_its_header(llm):
+    header, rows = "| Locker | Price | Deposit |", [f"| L{number} | {number % 7} | 20 |" for number in range(900)]
+    exchange = Exchange(
+        evidence=("Other news.", "\n".join(["Our lockers.", header, "|---|---|---|", *rows])),
+        answer="\n".join(["Hello!", header, "|---|---|---|", *rows[500:520]]),
+    )
+    judgement = await judged(llm, exchange, [FAITHFULNESS], context_window=4096)
+    assert verdicts(judgement) == ["fully"] * 21
+    for request in llm.requests:
+        evidence, _, answer = request["messages"][1]["content"].rpartition("\n\n")
+        assert header in answer and header in evidence
+
+
+async def test_lines_found_in_a_long_text_keep_its_title(llm):
+    exchange = Exchange(evidence=(f"# North pool\n{LOCKERS} It opens at 7 am.",), answer="It opens at 7 am.")
+    assert verdicts(await judged(llm, exchange, [FAITHFULNESS], context_window=4096)) == ["fully"]
+    assert all("North pool" in request["messages"][1]["content"] for request in llm.requests)
+
+
+async def test_support_that_a_search_does_not_cite_is_not_held_against_the_answer(llm):
+    llm.respond = lambda body: re.sub(r'"evidence":\[\d+\]', '"evidence":[]', grade(body))
+    exchange = Exchange(evidence=(f"{LOCKERS} It opens at 7 am.",), answer="It opens at 7 am.")
+    with pytest.raises(JudgeFailed, match="did not say in which lines"):
+        await judged(llm, exchange, [FAITHFULNESS], context_window=4096)
+    own_case = Exchange(evidence=(LOCKERS,), answer="You are a member (fully). There is a sauna.")
+    assert verdicts(await judged(llm, own_case, [FAITHFULNESS], context_window=4096)) == ["fully", "none"]
 
 
 async def test_a_check_that_cannot_see_the_whole_answer_is_unscored(llm):

@@ -60,6 +60,7 @@ async def test_a_passing_fault_is_retried(llm, fault):
         ({"key": "another"}, JudgeUnavailable, "unauthorized", 1),
         ({"always": 404}, JudgeUnavailable, "unknown_model", 1),
         ({"always": 400}, JudgeUnavailable, "rejected", 5),
+        ({"always": 402}, JudgeUnavailable, "rejected", 1),
         ({"always": 403}, JudgeUnavailable, "rejected", 5),
         ({"refuses": "Zanzibar"}, JudgeFailed, "judge_refused", 2),
         ({"always": "filtered"}, JudgeFailed, "judge_refused", 1),
@@ -78,6 +79,29 @@ async def test_lasting_faults_are_told_apart_and_quote_nothing(
     assert (failure.value.reason, llm.calls) == (reason, calls)
     shown = "".join([*traceback.format_exception(failure.value), caplog.text, *capfd.readouterr()])
     assert "Zanzibar" not in shown and "hush" not in shown
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Your input exceeds the context window of this model.",
+        "The decoder prompt (length 9000) is longer than the maximum model length of 4096.",
+        "Try to load the model with a larger context length, or provide a shorter input.",
+        "Please reduce the length of the messages or completion.",
+    ],
+)
+async def test_a_prompt_that_is_too_long_is_split_however_the_server_says_so(llm, words):
+    llm.play(window=4096, too_long=words)
+    exchange = Exchange(evidence=("The lockers are all painted blue. " * 600, PRIVATE.answer), answer=PRIVATE.answer)
+    judgement = await make_judge(llm.judge).judge(exchange, [FAITHFULNESS])
+    assert judgement.assessments["faithfulness"].tally.nonzero() == {"fully": 1}
+
+
+async def test_a_reply_of_an_unknown_shape_is_quoted_in_no_warning(llm, recwarn):
+    llm.respond = lambda _: ["Zanzibar"]
+    with pytest.raises(JudgeUnavailable):
+        await verdict(make_judge(llm.judge))
+    assert not [each for each in recwarn if "Zanzibar" in str(each.message)]
 
 
 async def test_a_judge_that_hangs_or_is_gone_is_an_outage(llm):

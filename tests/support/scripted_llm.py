@@ -51,6 +51,8 @@ class Script:
     """Calls in flight past this get a 429."""
     window: int | None = None
     """Prompts of more tokens than this, at four characters each, are refused as too long."""
+    too_long: str = "This model's maximum context length is exceeded."
+    """The words of that refusal."""
     refuses: str | None = None
     """A request with this text anywhere in its body gets a 400."""
 
@@ -167,7 +169,7 @@ class ScriptedLLM:
         if script.key and request.headers.get("Authorization") != f"Bearer {script.key}":
             return self._error(401, f"Incorrect API key provided: {request.headers.get('Authorization')}")
         if script.window and len(prompt) // 4 > script.window:
-            return self._error(400, f"This model's maximum context length is {script.window} tokens.")
+            return self._error(400, script.too_long)
         if script.refuses and script.refuses in json.dumps(body):
             return self._error(400, f"Invalid request: {prompt[-200:]}")
         fault = self._fault(answer)

@@ -28,6 +28,12 @@ LONGEST_PAUSE = 900.0
 
 _TEST_TOKENS = 4096
 _NO_KEY = re.compile(r"missing [\w ]{0,30}key", re.IGNORECASE)
+# LiteLLM knows only some servers' words for it.
+_TOO_LONG = re.compile(
+    r"exceeds the context window|longer than the maximum model length"
+    r"|model with a larger context length|reduce the length of the messages",
+    re.IGNORECASE,
+)
 _SECRET_LIKE = re.compile(r"\?\S+|//\S+@|Bearer \S+|[\w*+/=-]{28,}")
 
 
@@ -193,7 +199,8 @@ class Client:
 
     def _classify(self, error: Exception) -> Exception:
         name, status = self._settings.model, getattr(error, "status_code", None)
-        if isinstance(error, self._litellm.ContextWindowExceededError) or status == 413:
+        too_long = status == 413 or (status in (400, 422) and _TOO_LONG.search(str(error)))
+        if too_long or isinstance(error, self._litellm.ContextWindowExceededError):
             return TooLong()
         if isinstance(error, self._litellm.ContentPolicyViolationError):
             return self._filtered()
@@ -210,6 +217,8 @@ class Client:
                 f"the key for {name} is missing or wrong: set the provider's usual variable, such as "
                 f"{self.model.provider.upper()}_API_KEY, or the judge's api_key_env or api_key_file",
             )
+        if status == 402:
+            return JudgeUnavailable("rejected", f"{name} asks for payment (HTTP 402): check the account's balance")
         if status == 404:
             return JudgeUnavailable("unknown_model", f"{name} was not found (HTTP 404): check model and api_base")
         self._paused_until = max(self._paused_until, time.monotonic() + _retry_after(error))

@@ -14,13 +14,14 @@ from tcva.judges.llm import prompt
 from tcva.judges.llm.client import count_tokens
 from tcva.judges.llm.prompt import Line, Request
 from tcva.judges.llm.reply import Grades
-from tcva.verdicts import RANK
+from tcva.verdicts import RANK, Verdict
 
 MOST_ROWS = 40
 """Sentences, or passages, in one call. Models lose count in longer lists."""
 MOST_CALLS = 100
 MOST_BACKGROUND = 48_000
-_LABEL_TOKENS = 3
+_LABEL_TOKENS, _HEAD_TOKENS = 3, 150
+_UNSUPPORTED = (Verdict.MINOR, Verdict.NONE)
 
 T = TypeVar("T")
 Ask = Callable[[Request], Awaitable[Grades]]
@@ -44,6 +45,8 @@ class Grading:
         self._room = window * 3 // 4 - count_tokens(self._whole.system() + self._whole.background)
         self._most_rows = max(1, min(MOST_ROWS, window // 300))
         self._too_long: tuple[Criterion, ...] = ()
+        self._uncited: set[Span] = set()
+        """Claims for which a search found support without saying where."""
 
     async def run(self, ask: Ask) -> dict[str, Assessment]:
         whole = self._whole
@@ -58,13 +61,15 @@ class Grading:
     async def _in_parts(self, ask: Ask) -> Grades:
         whole = self._whole
         batches = _packed(whole.sentences, self._room // 3, self._most_rows)
-        windows = _packed(whole.evidence, self._room - max(map(_size, batches)))
+        windows = _windows(whole.evidence, self._room - max(map(_size, batches)))
         if len(batches) * len(windows or [[]]) > MOST_CALLS:
             raise self._past_limit()
-        parts, end = [], 0
+        parts, end, heads = [], 0, _heads(whole.sentences)
         for batch in batches:
-            # The sentence before a batch says what its "it" and "they" stand for.
-            before = f"\nThe answer so far ends: {whole.sentences[end - 1].text[-300:]}" if end else ""
+            # What came before a batch says what its "it" and "they" stand for, and what its table's columns hold.
+            shown = sorted({heads[end], end - 1} - {end, -1})
+            said = " … ".join(whole.sentences[place].text[-300:] for place in shown)
+            before = f"\nThe answer so far: {said}" if said else ""
             parts.append(replace(whole, sentences=batch, background=whole.background + before, evidence=()))
             end += len(batch)
         if self._needs_evidence:
@@ -82,7 +87,15 @@ class Grading:
         grades = Grades()
         for part_grades in await _all(map(ask, requests)):
             grades.add(part_grades)
+        if any(map(self._support_was_lost, grades.claims.get(FAITHFULNESS.name, ()))):
+            raise JudgeFailed("bad_reply", "the model found support in long evidence, but did not say in which lines")
         return grades
+
+    def _support_was_lost(self, claim: Claim) -> bool:
+        """Whether the claim is faulted for want of lines that the search found and did not cite."""
+        if claim.verdict not in _UNSUPPORTED or claim.evidence:
+            return False
+        return any(span.start < claim.span.end and claim.span.start < span.end for span in self._uncited)
 
     async def _with_evidence(self, part: Request, evidence: Sequence[Line], ask: Ask) -> Request:
         """Where the evidence does not fit, each window of it is searched, and the lines cited in any are kept.
@@ -93,7 +106,9 @@ class Grading:
         room = self._room - _size(part.sentences)
         while _size(evidence) > room:
             search = replace(part, criteria=(FAITHFULNESS,))
-            found = await _all(ask(replace(search, evidence=window)) for window in _packed(evidence, room))
+            found = await _all(ask(replace(search, evidence=window)) for window in _windows(evidence, room))
+            claims = (claim for grades in found for claim in grades.claims[FAITHFULNESS.name])
+            self._uncited |= {claim.span for claim in claims if not (claim.evidence or claim.verdict in _UNSUPPORTED)}
             kept = _around(evidence, set().union(*(grades.cited for grades in found)), room)
             if _size(kept) > max(room, _size(evidence) // 2):
                 raise self._past_limit()
@@ -153,11 +168,38 @@ def _packed(lines: Sequence[Line], room: int, most: int | None = None) -> list[l
     return runs
 
 
+def _heads(lines: Sequence[Line]) -> list[int]:
+    """For each line, the place of the one that says what it is about: its table's first row, or its text's first."""
+    heads: list[int] = []
+    first = 0
+    for place, line in enumerate(lines):
+        if line.span.source != lines[first].span.source:
+            first = place
+        if "|" not in line.text:
+            heads.append(first)
+        else:
+            heads.append(heads[-1] if place > first and "|" in lines[place - 1].text else place)
+    return heads
+
+
+def _windows(lines: Sequence[Line], room: int) -> list[list[Line]]:
+    """Runs of lines within `room` tokens. One that begins amid a table or a text is given its head."""
+    heads, spare = _heads(lines), min(room // 4, _HEAD_TOKENS)
+    windows, start = [], 0
+    for run in _packed(lines, room - spare):
+        head = [lines[heads[start]]] if heads[start] < start else []
+        windows.append(head + run if _size(head + run) <= room else run)
+        start += len(run)
+    return windows
+
+
 def _around(lines: Sequence[Line], cited: set[Span], room: int) -> list[Line]:
-    """The cited lines, with as many of their neighbours as there is room for."""
+    """The cited lines, with their heads and as many of their neighbours as there is room for."""
     places = [place for place, line in enumerate(lines) if line.span in cited]
-    for reach in (3, 1, 0):
-        near = {place + step for place in places for step in range(-reach, reach + 1)}
+    heads = _heads(lines)
+    headed = {heads[place] for place in places}
+    for reach, others in ((3, headed), (1, headed), (0, headed), (0, set())):
+        near = others | {place + step for place in places for step in range(-reach, reach + 1)}
         kept = [line for place, line in enumerate(lines) if place in near]
         if _size(kept) <= room:
             break

@@ -107,7 +107,7 @@ class LLMJudge:
         for _ in range(2):
             completion = await client.complete(request, min(allowed, client.model.max_reply), bill)
             try:
-                grades = read_reply(completion.text, request, exchange)
+                grades = read_reply(completion.text, request, exchange, completion.cut_off)
             except BadReply as bad:
                 was_cut_off = completion.cut_off
                 request = replace(request, problem="it was cut off" if was_cut_off else str(bad))

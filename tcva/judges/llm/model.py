@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -47,6 +48,8 @@ def load_litellm() -> ModuleType:
     litellm.disable_hf_tokenizer_download = True
     for name in _TALKATIVE_LOGGERS:
         logging.getLogger(name).setLevel(logging.CRITICAL + 1 if name == "LiteLLM" else logging.WARNING)
+    # This one quotes a reply of a shape that LiteLLM does not expect.
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings")
     return import_module("litellm")
 
 

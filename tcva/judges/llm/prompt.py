@@ -21,6 +21,7 @@ from tcva.verdicts import Verdict
 SKIP, REFUSAL = "skip", "refusal"
 RECENT_TURNS, RECENT_TURN_LENGTH = 4, 600
 _MOST_CITED, _MOST_FACTS, _LONGEST_TEXT = 8, 4, 240
+_MARKS = 20
 
 WORDING = {
     "opening": (
@@ -151,13 +152,15 @@ def answer_lines(answer: str) -> list[Line]:
 
 
 def evidence_lines(evidence: Sequence[str]) -> list[Line]:
-    """A line also shows what stands before its sentence, such as the number of a step."""
+    """A line also shows the marks before its sentence, such as the number of a step, and the last those after it."""
     lines = []
     for source, text in enumerate(evidence):
         shown = 0
         # An empty result such as `[]` has no sentence, and is evidence all the same.
-        for start, end in split_sentences(text) or [(0, min(len(text), 100))]:
-            lines.append(Line(Span(start, end, source), flatten(text[max(shown, start - 20) : end])))
+        sentences = split_sentences(text) or [(0, min(len(text), 100))]
+        for start, end in sentences:
+            until = end + _MARKS if end == sentences[-1][1] else end
+            lines.append(Line(Span(start, end, source), flatten(text[max(shown, start - _MARKS) : until])))
             shown = end
     return lines
 

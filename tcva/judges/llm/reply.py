@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -12,7 +13,7 @@ from msgspec import Struct, field
 from tcva.criteria import CONTEXT_RELEVANCE, FAITHFULNESS
 from tcva.exchange import Exchange
 from tcva.judgement import Claim, Span
-from tcva.judges.llm.prompt import REFUSAL, SKIP, Request, of_checks, of_sentences
+from tcva.judges.llm.prompt import REFUSAL, SKIP, Line, Request, of_checks, of_sentences
 from tcva.verdicts import Verdict
 
 MAX_REASON = 300
@@ -27,8 +28,12 @@ _SPELLINGS = {word: str(word) for word in (*Verdict, SKIP, REFUSAL)} | {
 }
 _VERDICT = re.compile(r"\W*([a-z]+)(?:[ _-](?:supported|support|relevant|faithful|met))?\W*")
 _NUMBER = re.compile(r"[A-Za-z]?(\d{1,9})")
-_OBJECT_START = re.compile(r'\{\s*"(?:claims|passages|checks)"')
-_REASONING_END = re.compile(r"</(?:think|thinking|reasoning)>")
+_CITATION = re.compile(r" *E?(\d{1,9})(?: *[-–] *E?(\d{1,9}))? *", re.IGNORECASE)
+_LISTS = ("claims", "passages", "checks")
+_MARK = re.compile(
+    rf'\{{(?=\s*")|(?P<key>"(?:{"|".join(_LISTS)})"\s*:)|[<\[](?P<closing>/?)(?i:think|thinking|thought|reasoning)[>\]]'
+)
+_MOST_MARKS = 1000
 
 Row = dict[str, Any]
 
@@ -62,9 +67,9 @@ class Grades(Struct):
             claims.append(Claim(span, Verdict(said), evidence, reason or None))
 
 
-def read_reply(text: str, request: Request, exchange: Exchange) -> Grades:
+def read_reply(text: str, request: Request, exchange: Exchange, cut_off: bool = False) -> Grades:
     """Raises BadReply unless the reply accounts for everything that was asked, and for nothing more."""
-    reply, grades = _json_object(text), Grades()
+    reply, grades = _json_object(text, cut_off), Grades()
     if of_sentences(request.criteria):
         groups = _numbered(reply, "claims", "s", len(request.sentences))
         for sentence, rows in zip(request.sentences, groups, strict=True):
@@ -88,29 +93,49 @@ def _read_sentence(sentence: Span, rows: Sequence[Row], request: Request, exchan
         raise BadReply("a sentence has several rows, but not each with a quote of its own")
     for row, quote in zip(rows, quotes, strict=True):
         span = _locate(quote, sentence, exchange.answer) if quote else sentence
-        listed = row.get("evidence")
-        numbers = map(_number, listed if isinstance(listed, list) else [listed])
-        cited = [request.evidence[number - 1].span for number in numbers if 0 < number <= len(request.evidence)]
+        cited = _cited(row.get("evidence"), request.evidence)
         grades.cited.update(cited)
         for criterion in of_sentences(request.criteria):
             evidence = cited[0] if cited and criterion == FAITHFULNESS else None
             grades.note(criterion.name, _verdict(row.get(criterion.name)), span, row, evidence)
 
 
-def _json_object(text: str) -> Row:
+def _cited(listed: object, evidence: Sequence[Line]) -> list[Span]:
+    """Takes `[2, 3, 4]`, and without a schema models also write "E2, E3, E4" or "2-4"."""
+    parts = (part for item in (listed if isinstance(listed, list) else [listed]) for part in str(item).split(","))
+    runs = (match.groups() for part in parts if (match := _CITATION.fullmatch(part)))
+    return [line.span for first, last in runs for line in evidence[max(int(first) - 1, 0) : int(last or first)]]
+
+
+def _json_object(text: str, cut_off: bool) -> Row:
     try:
         return msgspec.json.decode(text, type=Row)
     except (ValueError, RecursionError):
         pass
-    # What follows any reasoning counts, and of that the last object: an earlier one may be a draft or a quotation.
-    final = _REASONING_END.split(text)[-1]
-    if not final.lstrip().startswith("<think"):
-        for start in list(_OBJECT_START.finditer(final))[-1:]:
-            try:
-                return dict(json.JSONDecoder(strict=False).raw_decode(final, start.start())[0])
-            except (ValueError, RecursionError):
-                pass
-    raise BadReply("it is not a whole JSON object")
+    # Some models reason with no tags, so an object amid text that was cut off may be a draft.
+    if cut_off or (found := _last_object(text)) is None:
+        raise BadReply("it is not a whole JSON object")
+    return found
+
+
+def _last_object(text: str) -> Row | None:
+    """What follows any reasoning counts, and of that the last object: an earlier one may be a draft or a quotation."""
+    found, reasoning, at = None, False, 0
+    for _ in range(_MOST_MARKS):
+        if not (mark := _MARK.search(text, at)):
+            return None if reasoning else found
+        at = mark.end()
+        if mark["closing"] is not None:
+            found, reasoning = None, not mark["closing"]
+        elif mark["key"]:
+            # It stands in an object that could not be read, and that replaces any before it.
+            found = None
+        else:
+            with suppress(ValueError, RecursionError):
+                value, end = json.JSONDecoder(strict=False).raw_decode(text, mark.start())
+                if value.keys() & _LISTS:
+                    found, at = value, end
+    return None
 
 
 def _numbered(reply: Row, key: str, number_key: str, count: int) -> list[list[Row]]:
