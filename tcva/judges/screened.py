@@ -11,7 +11,8 @@ from tcva.judgement import Assessment, Judgement, Unscored, Usage
 from tcva.judges.base import Judge, JudgeFailed, JudgeUnavailable
 from tcva.judges.local import SCREEN_THRESHOLD
 
-_BEYOND_THE_SCREEN = (Unscored.UNSUPPORTED_LANGUAGE, Unscored.UNSUPPORTED_CRITERION)
+_DECIDED = (None, Unscored.REFUSAL, Unscored.NO_CLAIMS)
+"""Any other reason for no score is the screen's own limit: what no judge can grade never comes here."""
 
 
 class Route(StrEnum):
@@ -82,5 +83,5 @@ def _doubted(judgement: Judgement) -> bool:
     return (
         (faithfulness.doubt or 0) >= SCREEN_THRESHOLD
         or faithfulness.tally.hallucinated()
-        or any(each.unscored in _BEYOND_THE_SCREEN for each in judgement.assessments.values())
+        or any(each.unscored not in _DECIDED for each in judgement.assessments.values())
     )

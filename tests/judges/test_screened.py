@@ -45,6 +45,12 @@ async def test_the_llm_decides_what_the_screen_doubts_or_cannot_judge(llm, answe
     assert [claim.verdict for claim in judgement.assessments[criterion.name].claims] == [verdict]
 
 
+async def test_the_llm_decides_whether_a_fact_needed_a_tool(llm):
+    exchange = Exchange(answer="The parcel is in Leeds.", tools_offered=True)
+    judgement = await screened(llm).judge(exchange, [FAITHFULNESS])
+    assert (judgement.route, judgement.assessments["faithfulness"].tally.none) == ("escalated", 1)
+
+
 async def test_the_audit_shows_what_the_screen_misses(llm):
     judge = screened(llm, audit_rate=1)
     assert (await judged(judge, TRUE)).route == "audit_agreed"
