@@ -21,16 +21,18 @@ _BLOCK = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _SPACED_STOPS = ".!?…‼⁇⁈⁉\u037e"
-_OTHER_STOPS = "。！？｡।॥؟۔։።፧။។"
+_OTHER_STOPS = "。．！？｡।॥؟۔։።፧။។"
 _STOPS = _SPACED_STOPS + _OTHER_STOPS
 # Inline code is matched only so that the stops inside it are passed over.
 _STOP = re.compile(
     rf"""[`{_STOPS}](?:
         (?<=`)[^`\n]{{0,200}}+`
-      | (?<!`)[{_STOPS}]*+(?:["'”’»)\]」』）*_]|[ ](?:»|''|”)|[ ]?\[\^?[0-9, ]{{1,12}}\])*+(?P<gap>\s*+)
+      | (?<!`)[{_STOPS}]*+(?:["'”’»)\]」』）*_\u200f]|[ ](?:»|''|”)|[ ]?\[\^?[0-9, ]{{1,12}}\])*+(?P<gap>\s*+)
     )""",
     re.VERBOSE,
 )
+# Chinese and Japanese need no space after a stop, but a full-width point after a digit is part of a number.
+_UNSPACED_END = re.compile(rf"(?!(?<=\d)．)[{_OTHER_STOPS}]|(?<=[ぁ-鿿])[!?]")
 _NEXT_WORD = re.compile(r"\W{0,4}(\w{0,12})")
 _INITIALS = re.compile(r"(?:[^\W\d]{1,2}\.)*[^\W\d]")
 _WORDY = re.compile(r"[^\W_]")
@@ -86,7 +88,7 @@ def _split_line(text: str, start: int, end: int) -> Iterator[Bounds]:
         gap = stop["gap"]
         if gap is None or stop.end() == end:
             continue
-        if text[stop.start()] in _OTHER_STOPS or (gap and _ends_sentence(text, start, stop, cased)):
+        if _UNSPACED_END.match(text, stop.start()) or (gap and _ends_sentence(text, start, stop, cased)):
             yield start, stop.start("gap")
             start = stop.end()
     yield start, end
@@ -99,7 +101,8 @@ def _ends_sentence(text: str, start: int, stop: re.Match[str], cased: bool) -> b
     if not word and at > start:
         # Tokenised text sets its stops apart, those of titles too.
         return text[max(start, at - 12) : at - 1].rpartition(" ")[2].lower() not in _LEADS_ON
-    if cased and following.islower():
+    # Georgian's letters count as small ones, but its sentences begin with them.
+    if cased and following.islower() and following != following.title():
         return False
     if text[at] != ".":
         return True

@@ -26,6 +26,8 @@ def sentences(text):
         ["the man was held.", "he left."],
         ["¿Cuánto cuesta?", "¡Seis euros!", "Это дёшево.", "Да."],
         ["यह सच है।", "هل هذا صحيح؟", "نعم."],
+        ["המחיר הוא 6 יורו.\u200f", "יש סאונה."],
+        ["Wi-Fi უფასოა.", "აუზი ღიაა."],
     ],
 )
 def test_prose(expected):
@@ -34,6 +36,13 @@ def test_prose(expected):
 
 def test_scripts_without_spaces():
     assert sentences("泳池七点开门。日票六欧元！「好。」对") == ["泳池七点开门。", "日票六欧元！", "「好。」", "对"]
+
+
+@pytest.mark.parametrize(
+    "expected", [["料金は６．５ユーロです．", "サウナもあります．"], ["日票六欧元!", "好吗?", "对"]]
+)
+def test_other_stops_without_spaces(expected):
+    assert sentences("".join(expected)) == expected
 
 
 def test_markdown():
