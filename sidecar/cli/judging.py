@@ -1,6 +1,7 @@
 """What the commands that judge files share."""
 
 from collections.abc import Callable, Sequence
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,8 @@ import click
 if TYPE_CHECKING:
     from sidecar.config import Config
     from sidecar.results import Result
+
+_BAD_ROWS_SHOWN = 5
 
 judge_option = click.option("--judge", metavar="local|MODEL", help="The local judge, or a LiteLLM model.")
 
@@ -21,6 +24,7 @@ def judge_with_progress(
     show: bool = True,
     only_labelled: bool = False,
 ) -> None:
+    """The first few unreadable rows are named on standard error, since a count by reason does not say where."""
     import asyncio
     import logging
 
@@ -30,17 +34,21 @@ def judge_with_progress(
     from sidecar.batch import judge_files
     from sidecar.economy import economise
     from sidecar.loops import log
+    from sidecar.traces.skips import Skip
 
     economise()
     # An outage ends the command with its cause, so the service's warnings would only repeat that.
     log.setLevel(logging.ERROR)
     console = Console(stderr=True)
     columns = "Judging", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    bad_rows = count()
     hidden = not (show and console.is_terminal)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden) as progress:
         bar = progress.add_task("", total=None if hidden else _count_lines(paths))
 
         def advance(result: "Result") -> None:
+            if result.reason == Skip.MALFORMED and result.sample.detail and next(bad_rows) < _BAD_ROWS_SHOWN:
+                console.out(f"Skipped {result.sample.detail}", highlight=False)
             emit(result)
             progress.advance(bar)
 

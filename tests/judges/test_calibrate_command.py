@@ -70,3 +70,11 @@ def test_a_value_that_is_no_label_is_named(tmp_path):
     result = CliRunner().invoke(main, ["calibrate", str(tmp_path / "labels.csv")])
     assert result.exit_code == 1
     assert "the `human` value of exchange a2 is no label" in result.stderr
+
+
+def test_an_unreadable_row_is_named_by_its_line(llm, tmp_path):
+    file = tmp_path / "labels.csv"
+    file.write_text("context,answer,human\nIt is red.,It is red.,1\nIt is red.,It is red, and big.,0\n")
+    result = CliRunner().invoke(main, ["calibrate", str(file), "--json", *llm.options])
+    assert json.loads(result.stdout)["left_out"] == {"malformed": 1}
+    assert result.stderr.startswith(f"Skipped {file}, line 3: it has 4 cells and the header 3")
