@@ -64,6 +64,20 @@ def test_markdown():
     ]
 
 
+@pytest.mark.parametrize("opening", ["``` python", '```js title="a.js"', "```{.sh}", "1. ```sh", "> ```", "- ~~~c:a.c"])
+def test_prose_after_any_fence_is_split(opening):
+    closing = "~~~" if "~" in opening else "```"
+    assert sentences(f"{opening}\nx = 1\n{closing}\nIt is free. It is fast.") == ["x = 1", "It is free.", "It is fast."]
+
+
+def test_html_paragraphs_end_sentences():
+    assert sentences("<p>It is free.</p><p>It is fast.<br>Try it") == ["<p>It is free.", "It is fast.", "Try it"]
+
+
+def test_greater_than_is_no_quotation_mark():
+    assert sentences("> 50 people came.\n> 1. Book.\n> Pay.") == ["> 50 people came.", "Book.", "Pay."]
+
+
 def test_a_wrapped_line_is_one_sentence_and_fields_are_not():
     wrapped = "Customers may return most electronics within\nthirty days."
     assert sentences(wrapped) == [wrapped]
