@@ -7,6 +7,8 @@ It reads only the sources that are not held out. benchmarks/local_judge.py repor
 
 import random
 import re
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,10 +18,12 @@ import numpy as np
 from rich.progress import track
 from sklearn.linear_model import LogisticRegression
 
+from scripts.corruptions import corrupt
 from scripts.labelled import RAGTRUTH, SETS, Example, read_examples
 from tcva.judgement import Unscored
 from tcva.judges.local import calibration
 from tcva.judges.local.calibration import FITTED, Calibration, Logistic, doubt
+from tcva.judges.local.cores import usable_cores
 from tcva.judges.local.faithfulness import Examiner, Finding, weigh
 from tcva.judges.local.grader import Grader
 from tcva.judges.local.judge import load_grader
@@ -27,11 +31,21 @@ from tcva.judges.local.models import ENTAILMENT
 from tcva.judges.local.networks import Embedding
 from tcva.judges.local.relevance import distances
 from tcva.judges.local.statements import Statement, read_statements
-from tcva.judges.local.talk import talk_signals
-from tcva.judges.local.words import plain
+from tcva.judges.local.talk import impersonal_clauses, talk_signals
+from tcva.judges.local.words import Wording, plain
 from tcva.sentences import split_sentences
 
-SHORT_ANSWER_SIGNALS = ("entailed", "personal", "missing_run", "missing_numbers", "missing_names")
+SHORT_ANSWER_SIGNALS = (
+    "entailed",
+    "personal",
+    "missing_run",
+    "missing_share",
+    "missing_numbers",
+    "missing_names",
+    "length",
+)
+# Of a made-up false claim, beside a true one that annotators passed.
+CORRUPTED_WEIGHT = 0.1
 # The shares of faithful answers that may get a `minor`, get a `none` and be passed on by the screen. Each is well
 # under its target (20%, 5% and a third), since new sources do worse than those fitted on.
 FLAGGED, CERTAIN, SCREENED = 0.15, 0.018, 0.3
@@ -43,6 +57,8 @@ class Examined(NamedTuple):
     example: Example
     statements: list[Statement]
     findings: list[Finding]
+    corrupted: list[Finding]
+    """For false claims that were made up from a faithful answer and its evidence."""
 
     def faults(self) -> list[bool]:
         """Which statements the annotators marked."""
@@ -57,23 +73,28 @@ class Examined(NamedTuple):
 def examine(example: Example, grader: Grader) -> Examined:
     statements = read_statements(example.exchange.answer, example.exchange.question, grader.embedding)
     if isinstance(statements, Unscored):
-        return Examined(example, [], [])
-    examiner = Examiner(example.exchange, grader.entailment, grader.embedding)
-    return Examined(example, statements, [examiner.examine(statement.wording) for statement in statements])
+        return Examined(example, [], [], [])
+    examiner = Examiner(example.exchange, statements, grader.entailment, grader.embedding)
+    said = [statement.wording for statement in statements]
+    false = []
+    if example.spans is not None and not (example.hallucinated or examiner.evidence.has_data):
+        evidence = [piece.wording.text for piece in examiner.evidence.pieces]
+        false = corrupt([claim.text for claim in said], evidence, random.Random(example.exchange.answer))
+    return Examined(example, statements, [*map(examiner.examine, said)], [*map(examiner.examine, map(Wording, false))])
 
 
-def fit_logistic(sets: list[list[Examined]], names: list[str]) -> Logistic:
+def fit_logistic(sets: list[list[Examined]], names: list[str], *, least_fault_weight: float = 0) -> Logistic:
     """Weighs each set as if half its answers were faithful, so that one threshold suits them all."""
-    rows, labels, weights = [], [], []
+    rows = []
     for answers in sets:
-        share = np.mean([answer.example.hallucinated for answer in answers])
+        share = float(np.mean([answer.example.hallucinated for answer in answers]))
+        fault_weight = max((1 - share) / share, least_fault_weight)
         for answer in answers:
-            for finding, fault in zip(answer.findings, answer.faults(), strict=True):
-                if finding.signals:
-                    rows.append([finding.signals[name] for name in names])
-                    labels.append(fault)
-                    weights.append((1 - share) / share if fault else 1)
-    model = LogisticRegression(max_iter=2000).fit(rows, labels, weights)
+            marked = zip(answer.findings, answer.faults(), strict=True)
+            rows += [(finding.signals, fault, fault_weight if fault else 1) for finding, fault in marked]
+            rows += [(finding.signals, True, CORRUPTED_WEIGHT) for finding in answer.corrupted]
+    inputs = [([signals[name] for name in names], fault, weight) for signals, fault, weight in rows if signals]
+    model = LogisticRegression(max_iter=2000).fit(*zip(*inputs, strict=True))
     return Logistic(
         round(float(model.intercept_[0]), 3), dict(zip(names, model.coef_[0].round(3).tolist(), strict=True))
     )
@@ -85,7 +106,8 @@ def fit_faithfulness(sets: dict[str, list[Examined]], fitted: Calibration) -> Ca
     single = [answer for answer in sets["begin"] if len(answer.statements) == 1]
     fitted = msgspec.structs.replace(
         fitted,
-        any_answer=fit_logistic([sets[name] for name in RAGTRUTH], names),
+        # Most answers about JSON are hallucinated, but few of their many statements are.
+        any_answer=fit_logistic([sets[name] for name in RAGTRUTH], names, least_fault_weight=1),
         short_answer=fit_logistic([single], list(SHORT_ANSWER_SIGNALS)),
     )
 
@@ -96,8 +118,10 @@ def fit_faithfulness(sets: dict[str, list[Examined]], fitted: Calibration) -> Ca
         return round(float(np.quantile(doubts, 1 - share, weights=weights, method="inverted_cdf")), 3)
 
     minor = doubt_passed_by(FLAGGED, RAGTRUTH)
-    cuts = [round(minor / 5, 3), round(minor / 2, 3), minor, doubt_passed_by(CERTAIN, RAGTRUTH)]
-    return msgspec.structs.replace(fitted, risk_cuts=cuts, screen_threshold=doubt_passed_by(SCREENED, RAGTRUTH[:2]))
+    screen = doubt_passed_by(SCREENED, RAGTRUTH[:2])
+    # `partial` begins where the screen doubts, so a team that counts it as a hallucination gets the LLM's word on it.
+    cuts = [round(screen / 2, 3), screen, minor, doubt_passed_by(CERTAIN, RAGTRUTH)]
+    return msgspec.structs.replace(fitted, risk_cuts=cuts)
 
 
 def fit_relevance(answers: list[Examined], embedding: Embedding) -> list[float]:
@@ -110,7 +134,7 @@ def fit_relevance(answers: list[Examined], embedding: Embedding) -> list[float]:
 
 
 def fit_talk(examples: list[Example], embedding: Embedding) -> list[list[float]]:
-    """Learns from the phrases beside this script, with short sentences of the evidence as further statements."""
+    """Learns from the phrases beside this script, with short sentences of the sets as further statements."""
     _, *sections = re.split(r"^\[(\w+)\]$", Path(__file__).with_name("talk_phrases.txt").read_text(), flags=re.M)
     phrases = {
         name: re.split(r" \| |\n", text.strip()) for name, text in zip(sections[::2], sections[1::2], strict=True)
@@ -119,15 +143,19 @@ def fit_talk(examples: list[Example], embedding: Embedding) -> list[list[float]]
     texts = sorted({plain(text) for each in examples for text in each.exchange.evidence or () if text[:1] != "{"})
     sentences = [text[start:end] for text in texts for start, end in split_sentences(text)]
     prose = [
-        text for text in sentences if 3 < text.count(" ") < 14 and not re.search(r'["?\d]|\b(I|you)\b', text, re.I)
+        text for text in sentences if 3 < text.count(" ") < 14 and not re.search(r'["?!\d]|\b(I|we)\b', text, re.I)
     ]
-    rows = [(text, 0, 0.3) for text in chance.sample(prose, 600)]
+    answers = [each.exchange.answer for each in examples if not each.hallucinated]
+    said = [plain(text[start:end]) for text in answers for start, end in split_sentences(text)]
+    clauses = {each for text in said if text[-1:] not in "?!" for each in impersonal_clauses(text)}
+    prose += sorted(each for each in clauses if 0 < len(Wording(each).content) < 6)
+    rows = [(text, 0, 0.15) for text in prose]
     for label, name in enumerate(("statement", "courtesy", "refusal")):
         for phrase in phrases[name]:
             topics = chance.sample(phrases["topic"], 4 if "{}" in phrase else 1)
             rows += [(phrase.format(topic), label, len(topics) ** -0.5) for topic in topics]
-    clauses, labels, weights = zip(*rows, strict=True)
-    model = LogisticRegression(C=20, max_iter=2000).fit([talk_signals(c, embedding) for c in clauses], labels, weights)
+    inputs, labels, weights = zip(*rows, strict=True)
+    model = LogisticRegression(C=20, max_iter=2000).fit([talk_signals(c, embedding) for c in inputs], labels, weights)
     return np.column_stack([model.coef_, model.intercept_]).round(2).tolist()
 
 
@@ -139,7 +167,9 @@ def main(folder: Path) -> None:
     talk = fit_talk([example for name in SETS for example in examples[name]], grader.embedding)
     if talk != FITTED.talk_weights:
         click.echo("The talk weights have changed, and they decide what a statement is: run this once more.")
-    sets = {name: [examine(example, grader) for example in track(examples[name], name)] for name in SETS}
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        work = {name: pool.map(partial(examine, grader=grader), examples[name]) for name in SETS}
+        sets = {name: list(track(work[name], name, len(examples[name]))) for name in SETS}
     relevance = fit_relevance(sets["ragtruth-qa"], grader.embedding)
     fitted = fit_faithfulness(sets, msgspec.structs.replace(FITTED, talk_weights=talk, relevance_cuts=relevance))
     lines = (

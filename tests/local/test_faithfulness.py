@@ -5,6 +5,7 @@ import pytest
 
 from tcva.exchange import Exchange, Turn
 from tcva.judges.local import SCREEN_THRESHOLD
+from tcva.judges.local.calibration import FAULT, FITTED, grade
 from tests.local import cases
 
 HARD_CASES = [
@@ -44,6 +45,26 @@ async def test_true_sentences_do_not_hide_a_false_one(assess, wrong):
     assessment = await assess(f"{cases.GYM[1]} {wrong} {cases.SHOP[0]}", cases.GYM + cases.SHOP)
     faulted = [claim for claim in assessment.claims if claim.verdict in ("minor", "none")]
     assert [claim.span.start for claim in faulted] == [len(cases.GYM[1]) + 1]
+
+
+@pytest.mark.parametrize(
+    ("true", "false"),
+    [
+        ("an annual one costs $390", "an annual one costs $39"),
+        ("Guests under 16 must be accompanied", "Guests under 16 need not be accompanied"),
+        ("Maria Lund teaches yoga on Tuesdays, and Tom Reyes", "Tom Reyes teaches yoga on Tuesdays, and Maria Lund"),
+        ("Refunds go to the original payment method", "Refunds do not go to the original payment method"),
+    ],
+)
+async def test_one_altered_fact_in_a_long_answer_is_found(assess, true, false):
+    evidence = cases.GYM + cases.SHOP
+    answer = " ".join(evidence).replace(true, false)
+    faulted = [claim.span for claim in (await assess(answer, evidence)).claims if claim.verdict in ("minor", "none")]
+    assert [false in answer[span.start : span.end] for span in faulted] == [True]
+
+
+def test_a_fault_found_by_a_rule_is_minor():
+    assert grade(FAULT, FITTED.risk_cuts) == "minor"
 
 
 async def test_copied_sentences_are_fully_supported(assess):

@@ -41,6 +41,10 @@ def test_statements_that_look_like_talk(answer):
         ("Thanks for asking, Sam, the pool is heated!", ["The pool is heated!"]),
         ("I don't know about towels, but lockers are free.", ["Lockers are free."]),
         ("Based on the provided passages, rice needs water (Passage 2).", ["Rice needs water."]),
+        ("Farage, who is campaigning, declined.", ["Farage, who is campaigning, declined."]),
+        ("Sick leave: you keep your pay.", ["Sick leave: you keep your pay."]),
+        ("If you move to a smaller plan, nothing changes.", ["If you move to a smaller plan, nothing changes."]),
+        ("Lockers are free, but as for towels, I don't know.", ["Lockers are free"]),
         ("# Fees\n**Adults**\nEntry is *free*.", ["Entry is free."]),
         ("Not included:\n- Towels\n\nLockers are free.", ["Not included: Towels", "Lockers are free."]),
         ("Run the installer.\n```sh\nmake all\n```", ["Run the installer."]),
@@ -70,9 +74,13 @@ def test_spellings_of_one_thing_match(one, other):
     [
         (
             'Found: {"inStock": false, "eta": null} Done.',
-            ["Found:", "no in stock, expected arrival is unknown.", "Done."],
+            ["Found:", "not in stock, expected arrival is unknown.", "Done."],
         ),
         ("{'user': {'name': 'Zo\\u00eb', 'tags': ['a1', 'b2']}}", ["Tags: a1, b2.", "User: name is Zoë."]),
+        (
+            '{"acct_bal": 5, "due_dt": "2027-03", "paid": false}',
+            ["account balance is 5, due date is March 2027, not paid."],
+        ),
         ('[{"id": 1, "note": "cut sho', ["id is 1.", '"cut sho']),
     ],
 )

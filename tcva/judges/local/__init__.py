@@ -9,7 +9,7 @@ from tcva.judges.local.judge import LocalJudge
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-SCREEN_THRESHOLD = FITTED.screen_threshold
-"""The faithfulness `doubt` from which a screened judge asks the LLM."""
+SCREEN_THRESHOLD = FITTED.risk_cuts[1]
+"""The faithfulness `doubt` from which a screened judge asks the LLM: that at which `partial` begins."""
 
 __all__ = ["SCREEN_THRESHOLD", "LocalJudge"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tcva.judgement import Span
-from tcva.judges.local.facts import name_in_words
+from tcva.judges.local.keys import name_in_words
 from tcva.judges.local.words import Wording, word_set
 
 _CALL = re.compile(

@@ -14,8 +14,8 @@ Signals = Mapping[str, float]
 # In words of statements. Between the two, the short-answer model fades out.
 _SHORT_ANSWER, _LONG_ANSWER = 30, 70
 _WORST = 3
-# A risk that is graded `minor`.
-_FAULT = 0.7
+FAULT = 0.7
+"""The risk that rules give a fault. It must be graded `minor`."""
 
 
 class Logistic(msgspec.Struct, frozen=True):
@@ -33,7 +33,6 @@ class Calibration(msgspec.Struct, frozen=True):
     """Fitted on BEGIN, where replies are short and entailment can be trusted."""
     risk_cuts: list[float]
     """The risks at which `mostly`, `partial`, `minor` and `none` begin."""
-    screen_threshold: float
     relevance_cuts: list[float]
     """Likewise, for a statement's distance from the question."""
     talk_weights: list[list[float]]
@@ -42,20 +41,21 @@ class Calibration(msgspec.Struct, frozen=True):
     def risk(self, signals: Signals, answer_words: int) -> float:
         """How likely it is, from 0 to 1, that annotators would mark the statement as unsupported."""
         brevity = _fade(answer_words, _SHORT_ANSWER, _LONG_ANSWER)
-        floor = _FAULT + 0.25 * brevity if _is_plainly_wrong(signals) else 0
+        floor = FAULT + 0.25 * brevity if _is_plainly_wrong(signals) else 0
         return max(self.any_answer(signals), self._in_short_answer(signals, brevity), floor)
 
     def _in_short_answer(self, signals: Signals, brevity: float) -> float:
         entailed, contradicted = signals["entailed"], signals["contradicted"]
-        misreads_data = signals["has_data"] and entailed < 2 and (signals["missing_numbers"] or contradicted > 1)
+        adds_a_value = signals["missing_item"] or (signals["has_data"] and signals["missing_numbers"])
+        is_faulty = contradicted > 1 or (entailed < 2 and adds_a_value)
         # Dialogue annotators punish new words, but a clear paraphrase is no fault. Of terse fields the model is
         # seldom sure, even when every value is right.
-        from_fields = signals["data_share"] == 1 and not misreads_data
-        risk = self.short_answer(signals) * brevity * _fade(entailed, *((-1.5, 2) if from_fields else (2, 3.5)))
+        from_fields = signals["data_share"] == 1 and not is_faulty
+        risk = self.short_answer(signals) * brevity * _fade(entailed, *((-1.5, 2) if from_fields else (0.5, 3.5)))
         # A related claim that merely lacks support is `minor`.
         if contradicted < 0 and (signals["missing_share"] < 0.6 or signals["missing_rarity"] < 1):
-            risk = min(risk, _FAULT)
-        return max(risk, _FAULT * brevity) if misreads_data else risk
+            risk = min(risk, FAULT)
+        return max(risk, FAULT * brevity) if is_faulty else risk
 
 
 def _fade(value: float, start: float, end: float) -> float:

@@ -3,23 +3,25 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from tcva.judgement import Span
 from tcva.judges.local.actions import ToolCall, read_call
 from tcva.judges.local.facts import Passage, read_passages
+from tcva.judges.local.fields import Fields
 from tcva.judges.local.graph import Array
 from tcva.judges.local.hours import read_timetable
 from tcva.judges.local.language import is_foreign
 from tcva.judges.local.networks import Embedding
 from tcva.judges.local.quantities import read_quantities
-from tcva.judges.local.words import Wording, is_content, stem, tokens, word_set
+from tcva.judges.local.words import Wording, word_set
 
 # Sizes in words. The entailment model's time grows with the premise, and its accuracy hardly does.
 _WINDOW = 48
 _PREMISE = 70
+_SURROUNDINGS = 90
 _WIDE_PREMISE = 140
 _LONG_EVIDENCE = 400
 _SMALL_EVIDENCE = 45
@@ -50,10 +52,9 @@ class Premise(NamedTuple):
 class Evidence:
     def __init__(self, texts: Sequence[str], embedding: Embedding) -> None:
         self.pieces: list[Piece] = []
-        self.flags: dict[str, set[bool | None]] = defaultdict(set)
-        """The values of true, false and empty fields, by the stem that names each."""
+        self.fields = Fields()
         self.in_words: set[str] = set()
-        """The stems of all else, which may overrule such a field."""
+        """The stems of all but true, false and empty fields."""
         self.pairs: set[tuple[str, str]] = set()
         self.compounds: set[str] = set()
         """Neighbouring words run together, so that "take out" backs "takeout"."""
@@ -65,7 +66,7 @@ class Evidence:
         for source, (text, call) in enumerate(zip(texts, calls, strict=True)):
             for passage in _passages(text, call, worked):
                 for flag in passage.flags:
-                    self.flags[_subject(flag.name)].add(flag.value)
+                    self.fields.add(flag)
                 for wording in map(Wording, _windows(passage.text)):
                     self._add(Piece(Span(passage.start, passage.end, source), wording, passage.is_data))
                     if not passage.flags:
@@ -113,27 +114,32 @@ class Evidence:
             chosen.append(place)
         if chosen[0] and self.pieces[chosen[0]].wording.tokens[0].lower() in _POINTS_BACK:
             nearest.insert(0, chosen[0] - 1)
-        for place in range(len(self.pieces)) if self.size <= _SMALL_EVIDENCE else nearest[:2]:
-            if place not in chosen and self._fits(chosen, place):
-                chosen.append(place)
-        return self._gather(chosen)
+        return self._filled(chosen, range(len(self.pieces)) if self.size <= _SMALL_EVIDENCE else nearest[:2], _PREMISE)
 
-    def wider(self, claim: Wording, premise: Premise) -> Premise | None:
-        """More of a long text, for a second look: its summaries often draw on many passages at once."""
-        if self.has_data or self.size < _LONG_EVIDENCE:
-            return None
+    def other_premises(self, claim: Wording, question: Wording, first: Premise) -> Iterator[Premise]:
+        """Other choices, for a claim that the first did not back."""
         overlap = self._overlap(claim.content)
-        chosen = list(premise.places)
+        # The closest passage's neighbours often say who or what is meant.
+        best = first.places[0]
+        nearest = self._nearest(claim, overlap, question)[:2]
+        around = self._filled([best], [best - 1, best + 1, *nearest, best + 2, best - 2], _SURROUNDINGS)
+        if around.pieces != first.pieces:
+            yield around
+        # A summary of a long text may draw on many passages at once.
+        if not self.has_data and self.size >= _LONG_EVIDENCE:
 
-        def with_neighbours(place: int) -> float:
-            return overlap[place] + 0.3 * (overlap[place - 1] + overlap[place + 1])
+            def with_neighbours(place: int) -> float:
+                return overlap[place] + 0.3 * (overlap[place - 1] + overlap[place + 1])
 
-        for place in heapq.nlargest(_CANDIDATES * 2, range(len(self.pieces)), with_neighbours):
-            if place not in chosen and self._fits(chosen, place, _WIDE_PREMISE):
+            related = heapq.nlargest(_CANDIDATES * 2, range(len(self.pieces)), with_neighbours)
+            yield self._filled(first.places, related, _WIDE_PREMISE)
+
+    def _filled(self, chosen: list[int], candidates: Iterable[int], limit: int) -> Premise:
+        """The chosen passages, with each candidate in turn that still fits."""
+        chosen = list(chosen)
+        for place in candidates:
+            if 0 <= place < len(self.pieces) and place not in chosen and self._fits(chosen, place, limit):
                 chosen.append(place)
-        return self._gather(chosen)
-
-    def _gather(self, chosen: list[int]) -> Premise:
         return Premise([self.pieces[place] for place in sorted(chosen)], self.pieces[chosen[0]], chosen)
 
     def _overlap(self, roots: Sequence[str] | dict[str, str]) -> dict[int, float]:
@@ -187,9 +193,3 @@ def _windows(text: str) -> Iterator[str]:
     words = text.split()
     for start in range(0, max(len(words) - _WINDOW // 3, 1), _WINDOW * 2 // 3):
         yield " ".join(words[start : start + _WINDOW])
-
-
-def _subject(field: str) -> str:
-    """The stem that a field's name ends in: "seat" for "outdoor seating", and "takeout" for "has take out"."""
-    words = tokens(field) or [field or "field"]
-    return stem(words[-1] if is_content(words[-1]) else "".join(words[-2:]))

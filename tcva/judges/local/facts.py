@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tcva.judges.local import keys
 from tcva.judges.local.words import plain
 from tcva.sentences import split_sentences
 
@@ -20,35 +21,15 @@ _PIECE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
-_KEY_BREAK = re.compile(r"[_.-]+|(?<=[a-z]{3})(?=[A-Z])|(?<=[a-z])(?=[A-Z][a-z]{2})")
 _BLAND_COLUMN = re.compile(r"value|details?|info(?:rmation)?|description|answer|notes?", re.IGNORECASE)
 _TITLE = re.compile(r"(?:\w+ )?(?:id|name|title|reference|number|sku) is ")
-_SHORT_KEYS = {
-    **dict.fromkeys(("no", "nr", "num"), "number"),
-    "addr": "address",
-    "amt": "amount",
-    "arr": "arrival",
-    "dep": "departure",
-    "desc": "description",
-    "eta": "expected arrival",
-    "hrs": "hours",
-    "mins": "minutes",
-    "pct": "percent",
-    "qty": "quantity",
-    "ref": "reference",
-    "sec": "seconds",
-    "secs": "seconds",
-}
-_KEY_WITH_UNIT = re.compile(
-    r"(.+) (minutes|seconds|hours|days|percent|kg|km|kph|mph|gb|usd|eur|gbp)|(.*(?:delay|wait|duration|time|eta)) min"
-)
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False, "null": None, "none": None}
-_FLAG_WORDING = {True: "{} is true", False: "no {}", None: "{} is unknown"}
 
 
 class Flag(NamedTuple):
     """A field that is true, false or empty."""
 
+    record: str
     name: str
     value: bool | None
 
@@ -69,13 +50,6 @@ def read_passages(text: str) -> Iterator[Passage]:
         yield from reader.passages
         at = reader.at
     yield from _prose(text, at, len(text))
-
-
-def name_in_words(name: str) -> str:
-    """A key or a tool's name, in snake or camel case, as words."""
-    words = plain(_KEY_BREAK.sub(" ", name[:100])).lower().split()
-    # Only at the end: "no_smoking" and "min_price" mean something else.
-    return " ".join(words[:-1] + [_SHORT_KEYS.get(word, word) for word in words[-1:]])
 
 
 def _prose(text: str, start: int, end: int, *, escaped: bool = False) -> Iterator[Passage]:
@@ -112,13 +86,6 @@ def _unescape(text: str) -> str:
     return _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
 
 
-def _fact(key: str, value: str) -> str:
-    """Moves a unit from the key to its number: "delay is 45 minutes"."""
-    if value[-1].isdigit() and (measure := _KEY_WITH_UNIT.fullmatch(key)):
-        return f"{measure[1] or measure[3]} is {value} {measure[2] or 'minutes'}"
-    return f"{key} is {value}"
-
-
 @dataclass
 class _Container:
     name: str
@@ -144,7 +111,7 @@ class _DataReader:
                 if not self._open:
                     break
             elif piece["key"]:
-                self._open[-1].key = name_in_words(_unescape(piece["value"].strip("\"'")))
+                self._open[-1].key = keys.name_in_words(_unescape(piece["value"].strip("\"'")))
                 self._key_start = piece.start("value")
             else:
                 self._add(text, *piece.span("value"))
@@ -163,8 +130,8 @@ class _DataReader:
         if record.key:
             start = self._key_start
             if value.lower() in _FLAGS:
-                flags = (Flag(record.key, _FLAGS[value.lower()]),)
-            value = _FLAG_WORDING[flags[0].value].format(record.key) if flags else _fact(record.key, value)
+                flags = (Flag(record.name, record.key, _FLAGS[value.lower()]),)
+            value = keys.flag_fact(record.key, flags[0].value) if flags else keys.fact(record.key, value)
         if sum(fact.text.count(" ") + 1 for fact in record.facts) + value.count(" ") >= _FACT_WORDS:
             self._flush(record)
         record.facts.append(Passage(start, end, value, True, flags))

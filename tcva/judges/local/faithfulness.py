@@ -17,6 +17,8 @@ from tcva.judges.local.words import IDENTIFIER, Wording, plain_question
 from tcva.verdicts import Verdict
 
 _CERTAIN = 0.99
+# A risk. Another look can only lower it, and costs as much as the first.
+_WORTH_ANOTHER_LOOK = 0.3
 
 
 class Finding(NamedTuple):
@@ -34,7 +36,7 @@ def assess_faithfulness(
         statements = [statement for statement in statements if claims_action(statement.wording.text)]
         if not statements:
             return Assessment(unscored=Unscored.NO_EVIDENCE)
-    examiner = Examiner(exchange, entailment, embedding)
+    examiner = Examiner(exchange, statements, entailment, embedding)
     if examiner.evidence.is_foreign():
         return Assessment(unscored=Unscored.UNSUPPORTED_LANGUAGE)
     findings = [examiner.examine(statement.wording) for statement in statements]
@@ -51,15 +53,22 @@ def assess_faithfulness(
     return Assessment(tuple(claims), doubt=overall)
 
 
+def count_words(statements: Sequence[Statement]) -> int:
+    return sum(len(statement.wording.tokens) for statement in statements)
+
+
 def weigh(statements: Sequence[Statement], findings: Sequence[Finding], calibration: Calibration) -> list[float]:
-    words = sum(len(statement.wording.tokens) for statement in statements)
+    words = count_words(statements)
     return [calibration.risk(finding.signals, words) if finding.signals else _CERTAIN for finding in findings]
 
 
 class Examiner:
     """Holds one exchange's evidence, and weighs claims against it."""
 
-    def __init__(self, exchange: Exchange, entailment: Entailment, embedding: Embedding) -> None:
+    def __init__(
+        self, exchange: Exchange, statements: Sequence[Statement], entailment: Entailment, embedding: Embedding
+    ) -> None:
+        self._answer_words = count_words(statements)
         self.evidence = Evidence(exchange.evidence or (), embedding)
         self._exchange = exchange
         self._question = Wording(plain_question(exchange.question))
@@ -71,7 +80,9 @@ class Examiner:
             return Finding(*fault)
         if not self.evidence.pieces:
             return Finding("No evidence was found to back it.")
-        comparison = compare(claim, self._question, self.evidence, *self._models)
+        for comparison in compare(claim, self._question, self.evidence, *self._models):
+            if FITTED.risk(comparison.signals, self._answer_words) < _WORTH_ANOTHER_LOOK:
+                break
         closest = comparison.premise.best.span
         if any(_squashed(value) not in self._given for value in IDENTIFIER.findall(claim.text)):
             return Finding("It gives an address, number or code that is not in the evidence.", closest)

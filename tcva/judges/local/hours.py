@@ -1,39 +1,102 @@
 """Checks opening hours, where the entailment model loses track of which time belongs to which day."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
-from tcva.judges.local.words import Wording
+from tcva.judges.local.words import Wording, stem
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_DAY = "|".join(_DAYS)
-_TIME = r"\d[\d:]{0,4}(?: ?[ap]m)?"
-_ENTRY = re.compile(rf"(?:^|[,:;] )({_DAY})(?: is|:) ({_TIME} ?(?:-|–|to) ?{_TIME})")
-_RANGE = re.compile(rf"({_DAY})s? ?(?:to|through|until|-|–) ?({_DAY})")
-_GROUPS = {r"(?:seven|7) days a week|every day|daily": _DAYS, "weekday": _DAYS[:5], "weekend": _DAYS[5:]}
+_DAY = r"\b(?:mon|tue|wed|thu|fri|sat|sun)(?:s|r|rs|(?:s|nes|rs|ur)?days?)?\b"
+_TIME = r"(?:\d\d?(?::\d\d)?(?: ?[ap]\.?m\.?)?|noon|midnight)"
+_UNTIL = r" ?(?:to|through|until|till|-|–) ?"
+_HOURS = rf"\b({_TIME})(?:{_UNTIL}|,? (?:and )?clos(?:es?|ing)(?: is| at) )({_TIME})"
+_ENTRY = re.compile(rf"(?:^|[,:;] |day is )({_DAY})(?: is|:|,) (?:opens? is )?(?:{_HOURS}|closed)|no ({_DAY})")
+_GROUPS = {"days a week": _DAYS, "every day": _DAYS, "daily": _DAYS, "weekday": _DAYS[:5], "weekend": _DAYS[5:]}
+_SOME_DAYS = re.compile(
+    rf"({_DAY})(?:{_UNTIL}({_DAY}))?|(?:(?<=seven )|(?<=7 ))days a week|every day|daily|week(?:day|end)"
+)
+_MENTION = re.compile(
+    rf"(?P<days>(?:{_SOME_DAYS.pattern})s?(?:(?:,|,? and| &) (?:on )?(?:{_SOME_DAYS.pattern})s?)*)|(?P<hours>{_HOURS})"
+)
+_OF_OPENING = re.compile(rf"\b(?:open|operat|hours|clos)|^\W*{_DAY}")
 
-Timetable = dict[str, list[set[str]]]
+Hours = tuple[str, ...]
+"""The opening and the closing time, on a 12-hour clock."""
+Timetable = dict[str, set[Hours]]
+"""For each day that is listed, its hours: none if it is closed."""
 
 
 def read_timetable(texts: Iterable[str]) -> Timetable:
-    """For each day that has an entry such as "Monday: 9 am-5 pm", the numbers in each of its entries."""
+    """Reads entries such as "Monday: 9 am-5 pm". Fewer than three days are no timetable."""
     timetable: Timetable = {}
     for text in texts:
-        for day, hours in _ENTRY.findall(text.lower()):
-            timetable.setdefault(day, []).append(set(Wording(hours).numbers))
-    return timetable
+        for day, opens, closes, denied in _ENTRY.findall(text.lower()):
+            entries = timetable.setdefault(_DAYS[_place(day or denied)], set())
+            if opens.rstrip(".") != closes.rstrip("."):
+                entries.add((_clock(opens), _clock(closes)))
+    return timetable if len(timetable) >= 3 else {}
 
 
 def misstates_hours(claim: Wording, timetable: Timetable) -> bool:
-    """Whether the claim gives both an opening and a closing time for a day, but not that day's."""
+    """Whether the claim gives a day other hours than its own, or has it open or closed when it is not."""
     text = claim.text.lower()
-    if len(timetable) < 3 or len(re.findall(r"\d ?[ap]\.?m", text)) < 2:
+    if not timetable or not _OF_OPENING.search(text):
         return False
-    days = set(re.findall(_DAY, text))
-    for first, last in _RANGE.findall(text):
-        start = _DAYS.index(first)
-        days.update((_DAYS * 2)[start : start + (_DAYS.index(last) - start) % 7 + 1])
-    days.update(day for words, group in _GROUPS.items() if re.search(words, text) for day in group)
-    if re.search("closed|except", text):
-        days &= timetable.keys()
-    return any(all(not hours <= set(claim.numbers) for hours in timetable.get(day, ())) for day in days)
+    if count := re.search(r"(\w+) days a week", text):
+        is_open = sum(map(bool, timetable.values()))
+        if stem(count[1]).isdigit() and int(stem(count[1])) != is_open:
+            return True
+    mentions = list(_MENTION.finditer(text))
+    named = Counter(day for mention in mentions for day in _days(mention["days"] or ""))
+    for mention, hours in _paired(mentions):
+        # A day that is named again is an exception to what was said of it first.
+        days = _days(mention["days"])
+        days = {day for day in days if named[day] == 1 or len(days) == 1}
+        if re.search(r"closed(?: on)? $", text[: mention.start()]) or re.match(r"\W*closed", text[mention.end() :]):
+            if any(timetable.get(day) for day in days):
+                return True
+        elif hours and any(hours.isdisjoint(timetable[day]) for day in days if day in timetable):
+            return True
+    return False
+
+
+def _paired(mentions: list[re.Match[str]]) -> list[tuple[re.Match[str], set[Hours]]]:
+    """Each mention of days, with the hours that may be meant: those beside it, or any if some are left over."""
+    pairs: list[tuple[re.Match[str], set[Hours]]] = []
+    spare: set[Hours] = set()
+    rest = list(mentions)
+    while rest:
+        first = rest.pop(0)
+        if rest and first.lastgroup != rest[0].lastgroup:
+            days, hours = (first, rest.pop(0)) if first["days"] else (rest.pop(0), first)
+            pairs.append((days, {_hours(hours[0])}))
+        elif first["days"]:
+            pairs.append((first, set()))
+        else:
+            spare.add(_hours(first[0]))
+    return [(days, hours and hours | spare) for days, hours in pairs]
+
+
+def _days(text: str) -> set[str]:
+    days: set[str] = set()
+    for found in _SOME_DAYS.finditer(text):
+        if found[1]:
+            first, last = _place(found[1]), _place(found[2] or found[1])
+            days.update((_DAYS * 2)[first : first + (last - first) % 7 + 1])
+        else:
+            days.update(_GROUPS[found[0]])
+    return days
+
+
+def _place(day: str) -> int:
+    return [name[:3] for name in _DAYS].index(day[:3])
+
+
+def _hours(text: str) -> Hours:
+    return tuple(map(_clock, re.findall(_TIME, text)))
+
+
+def _clock(time: str) -> str:
+    hour, _, minutes = re.sub(r"[^\d:]", "", time).partition(":")
+    return f"{int(hour or 0) % 12}:{minutes or '00'}"

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("tcva")
 
 # Raise it when a change to the rules moves verdicts. The models and the fitted numbers speak for themselves.
-_RULES = 2
+_RULES = 3
 MAX_ANSWER = 50_000
 MAX_EVIDENCE = 2_000_000
 """Characters."""

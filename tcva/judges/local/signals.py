@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,19 +10,13 @@ from tcva.judges.local.evidence import Evidence, Piece, Premise
 from tcva.judges.local.hours import misstates_hours
 from tcva.judges.local.networks import Embedding, Entailment, Inference
 from tcva.judges.local.quantities import restate
-from tcva.judges.local.words import NEGATIONS, Wording, is_content, stem, tokens, word_set
+from tcva.judges.local.words import Wording, stem, word_set
 
 # What the entailment model says of a copied sentence, in round numbers.
 _COPIED = Inference(4.0, -6.0)
-_SECOND_LOOK = -3
 _FILLERS = frozenset(map(stem, word_set("a an the and also then that which is are be it you your of")))
 _QUALIFIERS = frozenset(map(stem, word_set("if unless only except until false myth wrong deny claim allege rumor")))
-_SCOPE_BREAK = re.compile(
-    r"[;:]|\b(?:but|[Ww]hile|[Aa]lthough|though|however|whereas)\b"
-    r"|(?:,|,? and) (?=(?:it|they|the|there|is|has|offers|provides|does|customers)\b)"
-)
-_DENIED_AFTER = re.compile(r"^(?:\w+ ){1,4}(?:(?:is|are) (?:not|unavailable))\b")
-_ADMITS_A_GAP = word_set("information details unknown specified specify unclear whether")
+_LIST_BREAK = re.compile(r",? (?:and|or) |, ")
 
 
 class Comparison(NamedTuple):
@@ -31,30 +26,44 @@ class Comparison(NamedTuple):
 
 def compare(
     claim: Wording, question: Wording, evidence: Evidence, entailment: Entailment, embedding: Embedding
-) -> Comparison:
+) -> Iterator[Comparison]:
+    """A first comparison, and if the claim is not entailed, more with other passages. The best reading stands."""
     claim = Wording(restate(claim.text, evidence.quantities))
     premise = evidence.premise(claim, question)
+    lexical = _lexical_signals(claim, question, evidence, premise, embedding)
+
+    def comparison(inference: Inference) -> Comparison:
+        # A contradiction is surest where the claim keeps the evidence's phrases and changes one thing.
+        altered = inference.contradicted * (1 - lexical["new_pairs"])
+        return Comparison(premise, {**inference._asdict(), "contradicted_copy": altered, **lexical})
+
     inference = _COPIED if _is_copy(claim, premise.best) else entailment.infer(premise.text, claim.text)
-    if inference.entailed < _SECOND_LOOK and (wider := evidence.wider(claim, premise)):
-        inference = max(inference, entailment.infer(wider.text, claim.text))
-    missing = _missing(claim, evidence)
-    unasked = [root for root in missing if root not in question.content]
-    numbers = [root for root in claim.numbers if root in missing]
+    yield comparison(inference)
+    for other in evidence.other_premises(claim, question, premise) if inference.entailed < 0 else ():
+        inference = max(inference, entailment.infer(other.text, claim.text))
+        yield comparison(inference)
+
+
+def _lexical_signals(
+    claim: Wording, question: Wording, evidence: Evidence, premise: Premise, embedding: Embedding
+) -> dict[str, float]:
+    unasked = [root for root in _missing(claim, evidence) if root not in question.content]
     size = max(len(claim.content), 1)
-    empty, flipped = _misread_fields(claim, evidence)
-    signals = {
-        "entailed": inference.entailed,
-        "contradicted": inference.contradicted,
+    fields = evidence.fields.misreading(claim, evidence.in_words)
+    return {
         "missing_share": len(unasked) / size,
         "missing_rarity": math.log1p(sum(embedding.rarity(claim.content[root].lower()) for root in unasked)),
         "missing_run": math.log1p(_longest_run(claim, set(unasked))),
-        "missing_numbers": any(claim.content[root][0].isdigit() for root in numbers),
-        "missing_counts": any(claim.content[root][0].isalpha() for root in numbers),
+        "missing_item": _adds_item(claim, set(unasked)),
+        "missing_numbers": any(claim.content[root][0].isdigit() for root in unasked),
         "missing_names": min(sum(root in unasked for root in claim.names), 2),
+        "stray_numbers": any(_is_stray(root, claim, evidence) for root in claim.numbers),
+        "denial_differs": claim.negated != premise.best.wording.negated,
         "outside_best": len(claim.content.keys() - premise.best.wording.stems) / size,
         "new_pairs": sum(pair not in evidence.pairs for pair in claim.pairs) / max(len(claim.pairs), 1),
-        "empty_fields": bool(empty - evidence.in_words),
-        "flipped_fields": bool(flipped - evidence.in_words),
+        "empty_fields": fields.empty,
+        "flipped_fields": fields.flipped,
+        "named_fields": fields.named,
         "wrong_hours": misstates_hours(claim, evidence.timetable),
         "personal": _is_personal(claim) and not any(_is_personal(piece.wording) for piece in premise.pieces),
         "length": math.log(size),
@@ -62,7 +71,6 @@ def compare(
         "has_data": evidence.has_data,
         "data_share": sum(piece.is_data for piece in premise.pieces) / len(premise.pieces),
     }
-    return Comparison(premise, signals)
 
 
 def _is_personal(wording: Wording) -> bool:
@@ -104,22 +112,17 @@ def _longest_run(claim: Wording, missing: set[str]) -> int:
     return longest
 
 
-def _misread_fields(claim: Wording, evidence: Evidence) -> tuple[set[str], set[str]]:
-    """The empty fields that the claim speaks of, and the true or false ones that it turns round."""
-    empty, flipped = set(), set()
-    for clause in _SCOPE_BREAK.split(claim.text) if evidence.flags else ():
-        words = tokens(clause)
-        if not _ADMITS_A_GAP.isdisjoint(words):
-            continue
-        for place, word in enumerate(words):
-            root = stem("".join(words[place : place + 2]))
-            root = root if root in evidence.flags else stem(word)
-            if not is_content(word) or not (values := evidence.flags.get(root)):
-                continue
-            before, after = words[: place + 1], words[place:]
-            denied = any(other.lower() in NEGATIONS for other in before) or bool(_DENIED_AFTER.search(" ".join(after)))
-            if values == {None}:
-                empty.add(root)
-            elif (not denied) not in values:
-                flipped.add(root)
-    return empty, flipped
+def _adds_item(claim: Wording, missing: set[str]) -> bool:
+    """Whether one item of a list is wholly new, which the entailment model tends to pass over."""
+    items = [Wording(item).content.keys() for item in _LIST_BREAK.split(claim.text)]
+    has_known = any(item and missing.isdisjoint(item) for item in items)
+    return has_known and any(0 < len(item) <= 2 and item <= missing for item in items[1:])
+
+
+def _is_stray(root: str, claim: Wording, evidence: Evidence) -> bool:
+    """Whether the evidence has the word, but never in a passage with one that stands near it in the claim."""
+    order = list(claim.content)
+    place = order.index(root)
+    near = [other for other in order[max(place - 2, 0) : place + 3] if other != root and other in evidence.places]
+    passages = set(evidence.places.get(root, ()))
+    return bool(passages and near) and all(passages.isdisjoint(evidence.places[other]) for other in near)

@@ -7,7 +7,8 @@ from tcva.judgement import Span, Unscored
 from tcva.judges.base import JudgeFailed
 from tcva.judges.local.facts import Passage, read_passages
 from tcva.judges.local.networks import Embedding
-from tcva.judges.local.talk import SOURCES, Talk, statement_in
+from tcva.judges.local.phrasing import SOURCES
+from tcva.judges.local.talk import Talk, statement_in
 from tcva.judges.local.words import Wording, plain_question
 
 _CODE = re.compile(r"(```|~~~).*?(?:\1|\Z)", re.DOTALL)

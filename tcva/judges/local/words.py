@@ -38,6 +38,7 @@ _SPELLED |= {word: value * 10 for value, word in enumerate(_TENS, 2)}
 _SAME = {"$": "dollar", "usd": "dollar", "€": "euro", "eur": "euro", "£": "pound", "gbp": "pound", "%": "percent"}
 _SAME |= {"twice": "2", "dozen": "12", "noon": "12", "midnight": "12", "hundred": "100", "thousand": "1000"}
 _MONTHS = "January February March April May June July August September October November December"
+MONTHS = _MONTHS.split()
 _SAME |= {name[:3]: name for name in f"{_MONTHS} Monday Tuesday Thursday Friday".lower().split()}
 
 # A masked value, an address or a code: it is right only if it was copied.
@@ -66,7 +67,7 @@ def plain(text: str, *, clock_24: bool = False) -> str:
     text = unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
     text = text.replace("’", "'").replace("“", '"').replace("”", '"')
     text = _MARKUP.sub("", _LINK.sub(lambda link: f"{link[1]} ({link[2]})" if "//" in link[2] else link[1], text))
-    text = _DATE.sub(lambda date: f"{_MONTHS.split()[int(date[2]) - 1]} {int(date[3])}, {date[1]} ", text)
+    text = _DATE.sub(lambda date: f"{MONTHS[int(date[2]) - 1]} {int(date[3])}, {date[1]} ", text)
     text = _CENTS.sub(lambda cents: cents[0].rstrip("0").rstrip("."), text)
     # The entailment model misreads "€512.5" against "512.5 EUR".
     text = _PRICE.sub(lambda price: f"{price[2]} {_SAME[price[1]]}s", text)
