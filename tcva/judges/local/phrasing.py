@@ -39,9 +39,15 @@ REFUSAL = _pattern(rf"""
     |\bnone of the(?: \w+)? {SOURCES}|{_NOT} something (?:that )?(?:I|we|(?:the|my|our) {SOURCES})\b
     |\b(?:outside|beyond|out of)(?: of)? (?:my|the scope|scope|what I)\b
     |^(?:unable|not able|cannot|can't|could not|couldn't) (?:to )?(?:answer|find|help|determine|say|assist)
-    |^(?:not sure|no idea|unknown)\b|\b(?:not possible|impossible|difficult|hard) to (?:say|tell|determine|answer)
+    |^(?:not sure|no idea|unknown)\b
+    |\b(?:not possible|impossible|difficult|hard) to (?:say|tell|determine|answer|(?:\w+ ){{2,3}}answer)
+    |\bno (?:\w+ ){{1,4}}(?:mentioned|specified|stated|given|provided) in (?:the|these)(?: \w+)? {SOURCES}\b
     |\b(?:that|this|the) (?:information|detail) is(?:{_NOT} available| unavailable)
     |\bsearch (?:\w+ ){{0,2}}(?:nothing|empty|no )|\bnothing (?:relevant )?(?:came up|turned up|was found)
+""")
+# With a refusal's form, these leave no doubt.
+NAMES_SOURCES = _pattern(r"""
+    \b(?:the|these|my)(?: provided| given)? (?:passages?|documents|documentation|context|sources|knowledge base)\b
 """)
 _PEOPLE = (
     r"(?:support|team|staff|agent|service|desk|reception|representative|professional|doctor|pharmacist|clinic|office"
@@ -54,7 +60,7 @@ COURTESY = _pattern(rf"""^(?:(?:and|but|so|oh|well|please|just|do|again|also|oth
     |best of luck|(?:best|kind|warm) (?:regards|wishes)|sincerely|see you\b
     |have (?:an? (?:\w+ ){{1,4}}?(?:day|evening|night|week|weekend|time|trip|one|visit|stay|flight|\w+ing)|fun)\b
     |have a (?:great|nice|good|wonderful|lovely|safe|pleasant|fantastic)\b|safe travels|happy \w+ing\b
-    |enjoy(?: \w+){{0,4}}\W*$|take care\W*$|wishing you\b|(?:I|we) can't wait
+    |enjoy(?: \w+){{0,4}}\W*$|take care\W*$|wishing\b|(?:I|we) can't wait
     |(?:what an? \w+|good|great) (?:question|idea|choice)\b|don't mention it|give (?:us|me) a (?:call|ring|shout)\b
     |reach out\b|(?:\w+ ){{1,4}}(?:can|will|should|would|may)(?: be (?:able|happy|glad) to)?
         (?: (?:(?:help|tell|assist|advise) you|help\W*$))
@@ -72,7 +78,7 @@ COURTESY = _pattern(rf"""^(?:(?:and|but|so|oh|well|please|just|do|again|also|oth
         (?:questions?|help|assistance|anything|else|concerns|(?:more|further|additional) (?:info|details))
     |(?:if|should) anything\b|for (?:more|further|additional|any other) (?:info|details|help|assistance|questions)
     |(?:(?:I|we)(?:'d| would)? (?:recommend|suggest)(?: that)?(?: you)? |you (?:can|could|may|might|should)
-        (?: want to| wish to)? |try |it's best to )?
+        (?: want to| wish to)? |try |it(?: is|'s| would be) (?:best|recommended|advisable|wise) to )?
         (?:contact|reach|ask|consult|check|get|speak|talk)
             (?:ing|ting)? (?:\w+ ){{0,6}}?{_PEOPLE}\b(?! (?:at|on|by|via|through|between|from|to (?!help|assist))\b)
     |(?:tell|send|give|share with) me\b|(?:provide|share|confirm|clarify) (?:me|your|more|which|what)\b
@@ -83,13 +89,14 @@ COURTESY = _pattern(rf"""^(?:(?:and|but|so|oh|well|please|just|do|again|also|oth
 )""")
 # Courtesies that may name an order or a date without stating anything of it.
 ONLY_REFERS = _pattern(r"""^(?:
-    here\b|thank(?:s| you)(?: \w+){0,2} for\b|let me (?:check|look|pull|see)\b
+    here\b|congratulations on your new\b|thank(?:s| you)(?: \w+){0,2} for\b|let me (?:check|look|pull|see)\b
     |(?:I'm |I am |we're |we are )?(?:\w+ )?(?:sorry|apologi[sz]e) (?:about|for|to hear)\b
 )""")
 # These are polite whatever follows, so the classifier need not weigh the topic.
 FORMULA = _pattern(r"""^(?:and |please )*(?:
-    as an AI\b|the (?:\w+ ){1,3}team$
-    |welcome (?:to|back)\b|thank(?:s| you)(?: \w+){0,2} for\b|consult (?:an?|your|with)\b
+    as an AI\b|the (?:\w+ ){1,3}team$|wishing\b|congratulations\b|here(?:'s| is) (?:everything|what|how)\b
+    |welcome (?:to|back)\b|thank(?:s| you)(?: \w+){0,2} for\b
+    |(?:it(?: is|'s| would be) (?:best|recommended|advisable|wise) to )?consult (?:an?|your|with)\b
     |have an? \w+ (?:morning|afternoon|evening|night|day|week|weekend|holiday|trip|one)\W*$
     |(?:contact|talk to|speak to) (?:our |your |an? )?(?:support|doctor|pharmacist)(?: team)?(?: (?:if|about)\b|\W*$)
     |so (?:please|try|make sure|be sure|don't forget|you (?:may|might) want|just|feel free)\b

@@ -1,5 +1,6 @@
 """Lets a claim say "21 days" or "$0.20" where the evidence says "three weeks" or "20 cents"."""
 
+import math
 import re
 from collections.abc import Iterable
 from decimal import Decimal
@@ -22,6 +23,16 @@ _QUANTITY = re.compile(
     rf"\$(?P<price>{_NUMBER})|(?<![\w.,])(?P<count>{_NUMBER}|[a-z]{{3,9}})[ -](?P<unit>{'|'.join(_UNITS)})s?\b"
     rf"|(?<![\w.,])(?P<bare>\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?|\d{{4,12}}(?:\.\d+)?)"
 )
+_ASIDE = re.compile(rf"(?<![\w.,])(-?{_NUMBER})([^\d()]{{1,20}}?) ?\((?:about )?(-?{_NUMBER})([^\d()]{{1,20}})\)")
+# The two units, and what the first is multiplied by and then increased by to give the second.
+_CONVERSIONS = (
+    ("c|celsius", "f|fahrenheit", 1.8, 32),
+    ("miles?|mph", "km|kilomet(?:er|re)s?|kph", 1.609, 0),
+    ("kg|kilo(?:gram)?s?", "lbs?|pounds?", 2.205, 0),
+    ("inch(?:es)?", "cm|centimet(?:er|re)s?", 2.54, 0),
+    ("m|met(?:er|re)s?", "ft|feet", 3.281, 0),
+    ("oz|ounces?", "g|grams?", 28.35, 0),
+)
 
 Value = tuple[str, Decimal]
 
@@ -43,7 +54,18 @@ def restate(text: str, spellings: dict[Value, str]) -> str:
         # "A 30-day trial" stays as it is beside "30 days".
         return found[0] if found["unit"] and found["unit"] in spelling else spelling
 
-    return _QUANTITY.sub(respell, text)
+    return _QUANTITY.sub(respell, _ASIDE.sub(_without_true_conversion, text))
+
+
+def _without_true_conversion(found: re.Match[str]) -> str:
+    """Makes "350°F" of "350°F (175°C)"."""
+    both = [(float(found[at].replace(",", "")), found[at + 1].lower()) for at in (1, 3)]
+    for (number, unit), (converted, other_unit) in both, both[::-1]:
+        for first, second, factor, offset in _CONVERSIONS:
+            fits = re.search(rf"\b(?:{first})\b", unit) and re.search(rf"\b(?:{second})\b", other_unit)
+            if fits and math.isclose(number * factor + offset, converted, rel_tol=0.04):
+                return found[1] + found[2]
+    return found[0]
 
 
 def _value(found: re.Match[str]) -> Value | None:

@@ -114,9 +114,9 @@ def _longest_run(claim: Wording, missing: set[str]) -> int:
 
 def _adds_item(claim: Wording, missing: set[str]) -> bool:
     """Whether one item of a list is wholly new, which the entailment model tends to pass over."""
-    items = [Wording(item).content.keys() for item in _LIST_BREAK.split(claim.text)]
-    has_known = any(item and missing.isdisjoint(item) for item in items)
-    return has_known and any(0 < len(item) <= 2 and item <= missing for item in items[1:])
+    items = [item for item in map(Wording, _LIST_BREAK.split(claim.text)) if item.content]
+    has_known = any(missing.isdisjoint(item.content) for item in items)
+    return has_known and any(len(item.tokens) <= 3 and item.content.keys() <= missing for item in items[1:])
 
 
 def _is_stray(root: str, claim: Wording, evidence: Evidence) -> bool:

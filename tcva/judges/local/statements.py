@@ -33,6 +33,8 @@ _ATTRIBUTION = re.compile(
     r"|^(?:note|keep in mind|be aware) that\b",
     re.IGNORECASE,
 )
+# The numbers of an answer's own steps are not the evidence's to confirm.
+_STEP_NUMBERS = re.compile(r"(?<=\b[Ss]teps) \d\d?(?:(?:-|–|, | and | to | through )\d\d?)+\b")
 _ECHO = re.compile(r"(?:since|as|because|given that|now that) you[^,]*, ", re.IGNORECASE)
 _ANNOUNCES = re.compile(r"\b(?:here|below|follow(?:ing|s)?|steps|summary|answer)\b", re.IGNORECASE)
 _SHORT_ITEM = 3
@@ -76,7 +78,7 @@ def _without_sources(text: str) -> str:
     """Drops citations, and phrases such as "According to the documents"."""
     for _ in range(2):
         text = " ".join(_ATTRIBUTION.sub("", _CITATION.sub("", text)).split())
-    return text
+    return _STEP_NUMBERS.sub("", text)
 
 
 def _line_before(answer: str, passage: Passage) -> str:

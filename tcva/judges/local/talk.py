@@ -82,6 +82,8 @@ def _talk_in(clause: str, embedding: Embedding, *, follows_statement: bool) -> T
         return None
     if _has_specifics(clause):
         return Talk.REFUSAL if refuses else Talk.COURTESY if is_polite and phrasing.ONLY_REFERS.match(clause) else None
+    if refuses and phrasing.NAMES_SOURCES.search(clause):
+        return Talk.REFUSAL
     if phrasing.FORMULA.match(clause) and not refuses:
         return Talk.COURTESY
     if len(wording.content) > _LONGEST_TALK:
