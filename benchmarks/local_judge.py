@@ -17,11 +17,11 @@ import numpy as np
 from msgspec.structs import replace
 from sklearn.metrics import roc_auc_score
 
-from scripts.labelled import RAGTRUTH, SETS, Example, read_examples
+from scripts.labelled import RAGTRUTH, SETS, Example, read_examples, read_file
 from tcva.criteria import FAITHFULNESS, RELEVANCE, Criterion
 from tcva.exchange import Exchange
 from tcva.judgement import Assessment
-from tcva.judges import make_judge
+from tcva.judges import JudgeSettings, make_judge
 from tcva.judges.local import SCREEN_THRESHOLD
 from tcva.judges.local.convert import convert
 from tcva.judges.local.graph import Array
@@ -31,11 +31,13 @@ from tcva.scoring import score
 from tcva.sentences import split_sentences
 
 SPEED_SAMPLE = 60
+# Model-written and model-labelled. Nothing was fitted or developed on them.
+SUPPORT_ANSWERS = Path(__file__).with_name("support_answers.jsonl")
 
 
-def assess(exchanges: Sequence[Exchange], criterion: Criterion) -> list[Assessment]:
+def assess(exchanges: Sequence[Exchange], criterion: Criterion, model: str | None = None) -> list[Assessment]:
     async def run() -> list[Assessment]:
-        judge = make_judge()
+        judge = make_judge(JudgeSettings(local_model=model))
         await judge.start()
         judgements = await asyncio.gather(*(judge.judge(exchange, [criterion]) for exchange in exchanges))
         await judge.aclose()
@@ -47,8 +49,8 @@ def assess(exchanges: Sequence[Exchange], criterion: Criterion) -> list[Assessme
 class Outcomes:
     """What the judge and the annotators made of each answer of one set."""
 
-    def __init__(self, examples: list[Example]) -> None:
-        assessments = assess([example.exchange for example in examples], FAITHFULNESS)
+    def __init__(self, examples: list[Example], model: str | None) -> None:
+        assessments = assess([example.exchange for example in examples], FAITHFULNESS, model)
         self.bad = np.array([example.hallucinated for example in examples])
         self.scored = np.array([not each.unscored for each in assessments])
         self.flagged = np.array([each.tally.hallucinated() for each in assessments])
@@ -90,14 +92,15 @@ def print_row(label: str, sets: list[Outcomes], *, only_scored: bool = False) ->
     print(f"| {' | '.join(cells)} |")
 
 
-def accuracy(folder: Path) -> None:
-    sets = {name: Outcomes(read_examples(folder, name, held_out=True)) for name in SETS}
+def accuracy(folder: Path, model: str | None = None) -> None:
+    sets = {name: Outcomes(read_examples(folder, name, held_out=True), model) for name in SETS}
     print("| Set | Answers | Balanced accuracy | Caught | False flags | Caught by `none` | False `none` | AUROC |")
     print("|---" * 8 + "|")
     for name, outcomes in sets.items():
         print_row(name, [outcomes])
     print_row("begin, answers with claims", [sets["begin"]], only_scored=True)
     print_row("RAGTruth, mean", [sets[name] for name in RAGTRUTH])
+    print_row("support answers", [Outcomes(read_file(SUPPORT_ANSWERS, "model_label"), model)])
     for names in (RAGTRUTH[:1], RAGTRUTH[1:2], RAGTRUTH[:2]):
         passed = np.concatenate([sets[name].doubt >= SCREEN_THRESHOLD for name in names])
         bad = np.concatenate([sets[name].bad for name in names])
@@ -167,7 +170,11 @@ PARTS = {"accuracy": accuracy, "relevance": relevance, "speed": speed}
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-def main(folder: Path, parts: tuple[str, ...]) -> None:
+@click.option("--local-model", help="Measure only the accuracy, with this entailment model.")
+def main(folder: Path, parts: tuple[str, ...], local_model: str | None) -> None:
+    if local_model:
+        accuracy(folder, local_model)
+        return
     for part in parts or PARTS:
         PARTS[part](folder)
 

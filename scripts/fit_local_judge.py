@@ -48,7 +48,7 @@ SHORT_ANSWER_SIGNALS = (
 CORRUPTED_WEIGHT = 0.1
 # The shares of faithful answers that may get a `minor`, get a `none` and be passed on by the screen. Each is well
 # under its target (20%, 5% and a third), since new sources do worse than those fitted on.
-FLAGGED, CERTAIN, SCREENED = 0.13, 0.025, 0.3
+FLAGGED, CERTAIN, SCREENED = 0.13, 0.018, 0.3
 # The shares of statements from answers to other questions that get at least `fully`, `mostly`, `partial` and `minor`.
 STRAY_SHARES = (0.04, 0.1, 0.2, 0.45)
 

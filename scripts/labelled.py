@@ -20,14 +20,19 @@ class Example(NamedTuple):
 
 
 def read_examples(folder: Path, name: str, *, held_out: bool) -> list[Example]:
-    rows = map(json.loads, (folder / f"{name}.jsonl").read_bytes().splitlines())
+    examples = read_file(folder / f"{name}.jsonl")
+    return [example for example in examples if (zlib.crc32(example.source.encode()) % 3 == 0) == held_out]
+
+
+def read_file(path: Path, label: str = "human") -> list[Example]:
+    rows = map(json.loads, path.read_bytes().splitlines())
     return [
         Example(
             Exchange(answer=row["answer"], question=row["question"], evidence=tuple(row["context"])),
             row["source"],
-            not row["human"],
+            not row[label],
             row.get("unsupported_spans"),
         )
         for row in rows
-        if row["human"] is not None and (zlib.crc32(row["source"].encode()) % 3 == 0) == held_out
+        if row[label] is not None
     ]

@@ -52,6 +52,7 @@ def test_hours(form, claim, wrong):
         ("They offer outdoor seating rather than reservations.", None),
         ("They have live music.", "empty"),
         ("There is no music.", "empty"),
+        ("The record doesn't say anything about music.", None),
         ("Information on music is missing.", None),
     ],
 )

@@ -45,6 +45,7 @@ def test_statements_that_look_like_talk(answer):
         ("Sick leave: you keep your pay.", ["Sick leave: you keep your pay."]),
         ("If you move to a smaller plan, nothing changes.", ["If you move to a smaller plan, nothing changes."]),
         ("Lockers are free, but as for towels, I don't know.", ["Lockers are free"]),
+        ("If it happens again, please call 555-0100.", ["Call 555-0100."]),
         ("# Fees\n**Adults**\nEntry is *free*.", ["Entry is free."]),
         ("Not included:\n- Towels\n\nLockers are free.", ["Not included: Towels", "Lockers are free."]),
         ("Run the installer.\n```sh\nmake all\n```", ["Run the installer."]),
@@ -78,8 +79,8 @@ def test_spellings_of_one_thing_match(one, other):
         ),
         ("{'user': {'name': 'Zo\\u00eb', 'tags': ['a1', 'b2']}}", ["Tags: a1, b2.", "User: name is Zoë."]),
         (
-            '{"acct_bal": 5, "due_dt": "2027-03", "paid": false}',
-            ["account balance is 5, due date is March 2027, not paid."],
+            '{"acct_bal": 5, "due_dt": "2027-03", "paid": false, "is_3d": false}',
+            ["account balance is 5, due date is March 2027, not paid, not 3d."],
         ),
         ('[{"id": 1, "note": "cut sho', ["id is 1.", '"cut sho']),
     ],

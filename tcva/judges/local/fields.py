@@ -19,7 +19,11 @@ _DENIED_AFTER = re.compile(
     r"\b(?:(?:is|are|was|were|has|have)(?: \w+ly)?(?: switched| turned)? (?:not|unavailable|off|disabled|inactive))\b"
 )
 _DENIALS = NEGATIONS | word_set("non rather instead")
-_ADMITS_A_GAP = word_set("information details unknown specified specify unclear whether listed mentioned")
+_ADMITS_A_GAP = re.compile(
+    r"\b(?:information|details|unknown|unclear|whether|specified|listed|mentioned)\b"
+    r"|(?:not|n't) (?:specify|say|name|list|show|state|mention)\b",
+    re.IGNORECASE,
+)
 
 
 class Misreading(NamedTuple):
@@ -58,9 +62,7 @@ class Fields:
     def _mentions(self, claim: Wording) -> Iterator[tuple[str, bool]]:
         """The fields that the claim speaks of, and whether it denies them."""
         for clause in _SCOPE_BREAK.split(claim.text) if self._values else ():
-            words = tokens(clause)
-            if not _ADMITS_A_GAP.isdisjoint(word.lower() for word in words):
-                continue
+            words = [] if _ADMITS_A_GAP.search(clause) else tokens(clause)
             for place, word in enumerate(words):
                 subject = stem("".join(words[place : place + 2]))
                 subject = subject if subject in self._values else stem(word)

@@ -28,7 +28,7 @@ _WITH_UNIT = re.compile(
     r"(.+) (minutes|seconds|hours|days|percent|kg|km|kph|mph|gb|usd|eur|gbp)"
     r"|(.*(?:delay|wait|duration|time|arrival)) min"
 )
-_QUALITY = re.compile(r"\w+(?:[^e]ed|[ai]ble)|paid|sent|active|open|valid|due|ready|in \w+")
+_QUALITY = re.compile(r"\w+(?:[^e]ed|[ai]ble)|paid|sent|active|open|valid|(?:over)?due|ready|in \w+")
 
 
 def name_in_words(name: str) -> str:
@@ -49,5 +49,6 @@ def fact(key: str, value: str) -> str:
 
 def flag_fact(key: str, value: bool | None) -> str:
     if value is False:
-        return f"not {key}" if _QUALITY.fullmatch(key) else f"no {key}"
+        quality = key.removeprefix("is ")
+        return f"not {quality}" if quality != key or _QUALITY.fullmatch(key) else f"no {key.removeprefix('has ')}"
     return f"{key} is {'true' if value else 'unknown'}"

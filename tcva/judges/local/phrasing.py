@@ -36,7 +36,7 @@ REFUSAL = _pattern(rf"""
     |^(?:it|they|the(?: \w+)? {SOURCES}) (?:only|just) (?:cover|mention|discuss|describe|talk|list|deal)
     |{_NOT}(?: \w+ly| something)? (?:mentioned|specified|stated|addressed|documented|discussed)\b
     |(?:{_NOT}|\bnothing|\bnone of)(?: \w+){{0,4}} (?:in|from|by|within) (?:the|my|our|these|any)(?: \w+)? {SOURCES}\b
-    |\bnone of the(?: \w+)? {SOURCES}|{_NOT} something (?:that )?(?:I|we|(?:the|my|our) {SOURCES})\b
+    |\bnone of the(?: \w+)? {SOURCES}|{_NOT} something (?:that )?(?:I|we (?:know|can say)|(?:the|my|our) {SOURCES})\b
     |\b(?:outside|beyond|out of)(?: of)? (?:my|the scope|scope|what I)\b
     |^(?:unable|not able|cannot|can't|could not|couldn't) (?:to )?(?:answer|find|help|determine|say|assist)
     |^(?:not sure|no idea|unknown)\b
@@ -46,8 +46,9 @@ REFUSAL = _pattern(rf"""
     |\bsearch (?:\w+ ){{0,2}}(?:nothing|empty|no )|\bnothing (?:relevant )?(?:came up|turned up|was found)
 """)
 # With a refusal's form, these leave no doubt.
-NAMES_SOURCES = _pattern(r"""
+ADMITS_IGNORANCE = _pattern(r"""
     \b(?:the|these|my)(?: provided| given)? (?:passages?|documents|documentation|context|sources|knowledge base)\b
+    |\bI(?:'m| am) not sure\b|\bI (?:do|ca|can|could)(?:n't|not| not) (?:know|see|find)\b
 """)
 _PEOPLE = (
     r"(?:support|team|staff|agent|service|desk|reception|representative|professional|doctor|pharmacist|clinic|office"
@@ -56,12 +57,13 @@ _PEOPLE = (
 COURTESY = _pattern(rf"""^(?:(?:and|but|so|oh|well|please|just|do|again|also|otherwise|as always) )*(?:
     (?:many )?thanks?\b(?! to\b)|cheers\b|congrat|(?:hi|hello|hey|dear|greetings)
         (?: \S+){{0,2}}$|welcome (?:to|back|aboard)\b
-    |good (?:morning|afternoon|evening|luck)|(?:morning|evening)$|(?:I|we) appreciate (?:you|that|it)
+    |good (?:morning|afternoon|evening|luck)|(?:I|we) appreciate (?:you|that|it)
     |best of luck|(?:best|kind|warm) (?:regards|wishes)|sincerely|see you\b
     |have (?:an? (?:\w+ ){{1,4}}?(?:day|evening|night|week|weekend|time|trip|one|visit|stay|flight|\w+ing)|fun)\b
     |have a (?:great|nice|good|wonderful|lovely|safe|pleasant|fantastic)\b|safe travels|happy \w+ing\b
-    |enjoy(?: \w+){{0,4}}\W*$|take care\W*$|wishing\b|(?:I|we) can't wait
-    |(?:what an? \w+|good|great) (?:question|idea|choice)\b|don't mention it|give (?:us|me) a (?:call|ring|shout)\b
+    |enjoy(?: \w+){{0,2}}\W*$|take care\W*$|wishing\b|(?:I|we) can't wait
+    |what an? \w+ (?:question|idea|choice)\b|don't mention it|you bet\b|(?:the )?pleasure is\b
+    |give (?:us|me) a (?:call|ring|shout)\b
     |reach out\b|(?:\w+ ){{1,4}}(?:can|will|should|would|may)(?: be (?:able|happy|glad) to)?
         (?: (?:(?:help|tell|assist|advise) you|help\W*$))
     |(?:(?:I|we)(?:'m|'re|'d|'ll| am| are| would| will| do)?(?: be)? )?
@@ -95,9 +97,15 @@ ONLY_REFERS = _pattern(r"""^(?:
 # These are polite whatever follows, so the classifier need not weigh the topic.
 FORMULA = _pattern(r"""^(?:and |please )*(?:
     as an AI\b|the (?:\w+ ){1,3}team$|wishing\b|congratulations\b|here(?:'s| is) (?:everything|what|how)\b
-    |welcome (?:to|back)\b|thank(?:s| you)(?: \w+){0,2} for\b
-    |(?:it(?: is|'s| would be) (?:best|recommended|advisable|wise) to )?consult (?:an?|your|with)\b
-    |have an? \w+ (?:morning|afternoon|evening|night|day|week|weekend|holiday|trip|one)\W*$
+    |(?:good )?(?:morning|afternoon|evening)\W*$|welcome (?:to|back)\b|thank(?:s| you)(?: \w+){0,2} for\b
+    |consult (?:an?|your|with)\b|let (?:me|us) know if\b|(?:great|lovely|glad|good) to hear\b|how \w+ that\b
+    |(?:it(?: is|'s| would be) (?:best|recommended|advisable|wise) to|consider|I(?:'d| would) (?:suggest|recommend))
+        (?: (?:ask|consult|contact|speak|talk)(?:ing)?\b| check(?:ing)? with\b)
+    |(?:have an? \w+|enjoy (?:the rest of )?(?:your|the))
+        (?: (?:morning|afternoon|evening|night|day|week|weekend|holiday|trip|journey|visit|stay|time|one))
+        (?: (?:at|to|in|with)(?: \w+){1,3})?\W*$
+    |(?:what |that's )?(?:an? )?(?:good|great|excellent|fair|interesting) (?:question|point)\W*$
+    |(?:stay|drive|travel|ride) safe(?:ly)?(?: and take care)?\W*$
     |(?:contact|talk to|speak to) (?:our |your |an? )?(?:support|doctor|pharmacist)(?: team)?(?: (?:if|about)\b|\W*$)
     |so (?:please|try|make sure|be sure|don't forget|you (?:may|might) want|just|feel free)\b
     |(?:the |your )?(?:[\w']+ ){0,2}(?:assistant|chatbot)\W*$|(?:I'm|I am|my name is) (?-i:[A-Z])\w+\W*$
@@ -110,7 +118,9 @@ INSTRUCTS = _pattern(r"""
 """)
 DESCRIBES = _pattern(r"(?!(?:it|that|this|there|here|I|you|we|what|all|everything)\b)(?:[\w']+ ){1,3}(?:is|are) ")
 PERSONS = _pattern(r"\b(?:I|me|my|we|us|our|you|your)\b")
-REMARK = _pattern(r"(?:that|this|what an?|how|here|there(?:'s| is| are) an?|no (?:need|worries))\b")
+REMARK = _pattern(
+    r"(?:(?:\w+ of )?(?:that|this|those)|what an?|how|here|there(?:'s| is| are) an?|no (?:need|worries))\b"
+)
 ADDRESSEE = re.compile(r"(?:[A-Z]\w+\.? ?){1,2}[.!,]? ?")
 ASKS = _pattern(r"""^(?:(?:and|but|so|or|also) )?(?:
     (?:am|is|are|was|were|do|does|did|can|could|would|will|shall|should|may|have|has)(?:n't)?\b
@@ -121,6 +131,10 @@ LEANS = _pattern(r"""
     ^(?:if|unless|when|once|whether|so that|in order)\b|:\s*$
     |^(?:after|before|as|to|just|for|in|on|at|with|under|during|of(?! course)|regarding|about|based on)
         (?: [^\s,]+){1,4},\s*$
+""")
+# When to get in touch is advice. Only the address or number that follows is a claim.
+BEFORE_CONTACT = _pattern(r"""
+    ^(?:(?:if|should) [^,\d]+, |it's worth )(?:please |just )?(?=(?:call|contact|e-?mail|phone|ring|write to)(?:ing)? )
 """)
 CLAUSE_BREAK = re.compile(r"[,;!:]\s+|\s*[—–]\s+|—|\s-\s|\s(?=(?:but|however|although|because|and (?:I|it|there))\b)")
 TURN = _pattern(r"^(?:but|however|although|though|still|because|that said)\b[, ]*")

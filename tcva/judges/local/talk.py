@@ -32,7 +32,7 @@ class Talk(Enum):
 
 def statement_in(sentence: str, embedding: Embedding) -> str | Talk:
     """What is left of a plain sentence without the talk around it, or the kind of talk if nothing is left."""
-    clauses = _telling_clauses(sentence)
+    clauses = _telling_clauses(phrasing.BEFORE_CONTACT.sub("", sentence))
     kept: list[str] = []
     # A condition, a label or a lone word says nothing by itself, and shares the fate of what follows it.
     waiting: list[str] = []
@@ -82,7 +82,7 @@ def _talk_in(clause: str, embedding: Embedding, *, follows_statement: bool) -> T
         return None
     if _has_specifics(clause):
         return Talk.REFUSAL if refuses else Talk.COURTESY if is_polite and phrasing.ONLY_REFERS.match(clause) else None
-    if refuses and phrasing.NAMES_SOURCES.search(clause):
+    if refuses and phrasing.ADMITS_IGNORANCE.search(clause):
         return Talk.REFUSAL
     if phrasing.FORMULA.match(clause) and not refuses:
         return Talk.COURTESY
@@ -102,7 +102,9 @@ def _talk_in(clause: str, embedding: Embedding, *, follows_statement: bool) -> T
 
 def _is_plainly_told(clause: Wording, follows_statement: bool) -> bool:
     """Whether to trust the form alone: the classifier takes any sentence about feelings for sympathy."""
-    if clause.numbers or (follows_statement and not phrasing.SPEAKER.search(clause.text)):
+    if (clause.numbers and "I" not in clause.tokens) or (
+        follows_statement and not phrasing.SPEAKER.search(clause.text)
+    ):
         return True
     is_talkative = phrasing.REMARK.match(clause.text) or phrasing.PERSONS.search(clause.text)
     return len(clause.content) >= _SHORTEST_FACT and not is_talkative
