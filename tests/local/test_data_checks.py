@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tcva.judges.local.evidence import Evidence
-from tcva.judges.local.hours import misstates_hours
+from tcva.judges.local.hours import misstates_hours, read_timetable
 from tcva.judges.local.words import Wording, plain
 
 WEEK = {"Monday": None, "Tuesday": "09:00-17:00", "Wednesday": "09:00-17:00", "Thursday": "09:00-17:00"}
@@ -39,6 +41,26 @@ TIMETABLES = {
 )
 def test_hours(form, claim, wrong):
     assert misstates_hours(Wording(plain(claim)), Evidence([TIMETABLES[form]], None).timetable) == wrong
+
+
+@pytest.mark.parametrize("days", ["seven days a week", "7 days a week", "daily", "every day"])
+@pytest.mark.parametrize(("closes", "wrong"), [("5 pm", False), ("9 pm", True)])
+def test_hours_for_the_whole_week(days, closes, wrong):
+    timetable = read_timetable(f"{day}: 9 am-5 pm" for day in WEEK)
+    assert misstates_hours(Wording(f"We are open {days} from 9 am to {closes}."), timetable) == wrong
+
+
+def test_days_that_are_unlisted_or_differ_by_place_are_no_fault():
+    listed = ["Friday: 9 am-5 pm", "Saturday: 9 am-1 pm", "Sunday: 9 am-1 pm"]
+    assert not misstates_hours(Wording("We are open seven days a week."), read_timetable(listed))
+    assert not misstates_hours(Wording("One shop is closed on Sundays."), read_timetable([*listed, "Sunday: closed"]))
+
+
+@given(st.sampled_from(list(WEEK)), st.integers(1, 11), st.sampled_from(["", ":30"]), st.integers(1, 11))
+def test_only_a_day_s_own_hours_pass(day, opens, minutes, closes):
+    timetable = read_timetable(f"{each}: {place + 1} am-6 pm" for place, each in enumerate(WEEK))
+    is_true = (opens, minutes, closes) == (list(WEEK).index(day) + 1, "", 6)
+    assert misstates_hours(Wording(f"It opens {opens}{minutes} am to {closes} pm on {day}s."), timetable) != is_true
 
 
 @pytest.mark.parametrize(

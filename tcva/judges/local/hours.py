@@ -12,10 +12,9 @@ _TIME = r"(?:\d\d?(?::\d\d)?(?: ?[ap]\.?m\.?)?|noon|midnight)"
 _UNTIL = r" ?(?:to|through|until|till|-|–) ?"
 _HOURS = rf"\b({_TIME})(?:{_UNTIL}|,? (?:and )?clos(?:es?|ing)(?: is| at) )({_TIME})"
 _ENTRY = re.compile(rf"(?:^|[,:;] |day is )({_DAY})(?: is|:|,) (?:opens? is )?(?:{_HOURS}|closed)|no ({_DAY})")
-_GROUPS = {"days a week": _DAYS, "every day": _DAYS, "daily": _DAYS, "weekday": _DAYS[:5], "weekend": _DAYS[5:]}
-_SOME_DAYS = re.compile(
-    rf"({_DAY})(?:{_UNTIL}({_DAY}))?|(?:(?<=seven )|(?<=7 ))days a week|every day|daily|week(?:day|end)"
-)
+_GROUPS: dict[str, tuple[str, ...]] = dict.fromkeys(("seven days a week", "7 days a week", "every day", "daily"), _DAYS)
+_GROUPS |= {"weekday": _DAYS[:5], "weekend": _DAYS[5:]}
+_SOME_DAYS = re.compile(rf"({_DAY})(?:{_UNTIL}({_DAY}))?|{'|'.join(_GROUPS)}")
 _MENTION = re.compile(
     rf"(?P<days>(?:{_SOME_DAYS.pattern})s?(?:(?:,|,? and| &) (?:on )?(?:{_SOME_DAYS.pattern})s?)*)|(?P<hours>{_HOURS})"
 )
@@ -24,7 +23,8 @@ _OF_OPENING = re.compile(rf"\b(?:open|operat|hours|clos)|^\W*{_DAY}")
 Hours = tuple[str, ...]
 """The opening and the closing time, on a 12-hour clock."""
 Timetable = dict[str, set[Hours]]
-"""For each day that is listed, its hours: none if it is closed."""
+"""For each day that is listed, its hours in each place that the evidence covers."""
+_CLOSED: Hours = ()
 
 
 def read_timetable(texts: Iterable[str]) -> Timetable:
@@ -32,9 +32,8 @@ def read_timetable(texts: Iterable[str]) -> Timetable:
     timetable: Timetable = {}
     for text in texts:
         for day, opens, closes, denied in _ENTRY.findall(text.lower()):
-            entries = timetable.setdefault(_DAYS[_place(day or denied)], set())
-            if opens.rstrip(".") != closes.rstrip("."):
-                entries.add((_clock(opens), _clock(closes)))
+            hours = _CLOSED if opens.rstrip(".") == closes.rstrip(".") else (_clock(opens), _clock(closes))
+            timetable.setdefault(_DAYS[_place(day or denied)], set()).add(hours)
     return timetable if len(timetable) >= 3 else {}
 
 
@@ -43,20 +42,21 @@ def misstates_hours(claim: Wording, timetable: Timetable) -> bool:
     text = claim.text.lower()
     if not timetable or not _OF_OPENING.search(text):
         return False
-    if count := re.search(r"(\w+) days a week", text):
-        is_open = sum(map(bool, timetable.values()))
-        if stem(count[1]).isdigit() and int(stem(count[1])) != is_open:
+    if (count := re.search(r"(\w+) days a week", text)) and stem(count[1]).isdecimal():
+        fewest = sum(_CLOSED not in hours for hours in timetable.values())
+        most = len(_DAYS) - sum(hours == {_CLOSED} for hours in timetable.values())
+        if not fewest <= int(stem(count[1])) <= most:
             return True
     mentions = list(_MENTION.finditer(text))
     named = Counter(day for mention in mentions for day in _days(mention["days"] or ""))
     for mention, hours in _paired(mentions):
         # A day that is named again is an exception to what was said of it first.
         days = _days(mention["days"])
-        days = {day for day in days if named[day] == 1 or len(days) == 1}
+        days = {day for day in days if named[day] == 1 or len(days) == 1} & timetable.keys()
         if re.search(r"closed(?: on)? $", text[: mention.start()]) or re.match(r"\W*closed", text[mention.end() :]):
-            if any(timetable.get(day) for day in days):
+            if any(_CLOSED not in timetable[day] for day in days):
                 return True
-        elif hours and any(hours.isdisjoint(timetable[day]) for day in days if day in timetable):
+        elif hours and any(hours.isdisjoint(timetable[day]) for day in days):
             return True
     return False
 
