@@ -39,7 +39,10 @@ def compare(
 
     inference = _COPIED if _is_copy(claim, premise.best) else entailment.infer(premise.text, claim.text)
     yield comparison(inference)
-    for other in evidence.other_premises(claim, question, premise) if inference.entailed < 0 else ():
+    # No other passage can back a number that is in none.
+    if inference.entailed >= 0 or lexical["missing_numbers"]:
+        return
+    for other in evidence.other_premises(claim, question, premise):
         inference = max(inference, entailment.infer(other.text, claim.text))
         yield comparison(inference)
 
