@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 from collections import Counter
+from contextlib import suppress
 
 from prometheus_client import CollectorRegistry
 
@@ -77,7 +78,8 @@ class Replica:
         return self.registry.get_sample_value(f"tcva_{name}", labels)
 
     def ask_to_stop(self):
-        if self._thread.is_alive():
+        # A source that was asked before may have closed its loop by now.
+        with suppress(RuntimeError):
             self._loop.call_soon_threadsafe(self._stop.set)
 
     def stop(self):
