@@ -60,7 +60,7 @@ class Evidence:
         """Neighbouring words run together, so that "take out" backs "takeout"."""
         self.places: dict[str, list[int]] = defaultdict(list)
         self._embedding = embedding
-        self._vectors: dict[int, Array] = {}
+        self._vectors: dict[str, Array] = {}
         calls = [read_call(text) for text in texts]
         worked = {call.name for call in calls if call and call.succeeded}
         for source, (text, call) in enumerate(zip(texts, calls, strict=True)):
@@ -164,11 +164,13 @@ class Evidence:
         candidates = heapq.nlargest(
             _CANDIDATES, range(len(self.pieces)), lambda place: overlap[place] + asked[place] / 4
         )
-        for place in candidates:
-            if place not in self._vectors:
-                self._vectors[place] = self._embedding.embed(self.pieces[place].wording.text)
-        vector = self._embedding.embed(claim.text)
-        return sorted(candidates, key=lambda place: -float(self._vectors[place] @ vector))
+        vector = self._vector(claim)
+        return sorted(candidates, key=lambda place: -float(self._vector(self.pieces[place].wording) @ vector))
+
+    def _vector(self, wording: Wording) -> Array:
+        if wording.text not in self._vectors:
+            self._vectors[wording.text] = self._embedding.embed(wording.text)
+        return self._vectors[wording.text]
 
 
 def _passages(text: str, call: ToolCall | None, worked: set[str]) -> Iterator[Passage]:

@@ -17,7 +17,7 @@ from tcva.judges.local.words import IDENTIFIER, Wording, plain_question
 from tcva.verdicts import Verdict
 
 _CERTAIN = 0.99
-# A risk. Another look can only lower it, and costs as much as the first.
+# A risk. Another look is meant to clear a claim, and costs more than the first.
 _WORTH_ANOTHER_LOOK = 0.3
 
 

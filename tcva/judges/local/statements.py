@@ -75,7 +75,7 @@ def read_statements(answer: str, question: str, embedding: Embedding) -> list[St
 
 
 def _without_sources(text: str) -> str:
-    """Drops citations, and phrases such as "According to the documents"."""
+    """Drops citations, references to steps, and phrases such as "According to the documents"."""
     for _ in range(2):
         text = " ".join(_ATTRIBUTION.sub("", _CITATION.sub("", text)).split())
     return _STEP_NUMBERS.sub("", text)

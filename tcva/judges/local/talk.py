@@ -43,10 +43,8 @@ def statement_in(sentence: str, embedding: Embedding) -> str | Talk:
         leans = not is_last and phrasing.LEANS.search(clause) and not _has_form(clause)
         # What follows a refusal explains it, until the sentence turns.
         refusing = refusing and not phrasing.TURN.match(whole) and not is_specific
-        talk = (
-            Talk.REFUSAL if refusing else None if leans else _talk_in(clause, embedding, follows_statement=bool(kept))
-        )
-        if talk is Talk.REFUSAL:
+        talk = None if refusing or leans else _talk_in(clause, embedding, follows_statement=bool(kept))
+        if refusing or talk is Talk.REFUSAL:
             kind, refusing, waiting = Talk.REFUSAL, True, []
         elif talk is None and (kept or waiting or not _is_addressee(clauses, place)):
             waiting.append(whole if kept or waiting else clause)
@@ -102,9 +100,9 @@ def _talk_in(clause: str, embedding: Embedding, *, follows_statement: bool) -> T
 
 def _is_plainly_told(clause: Wording, follows_statement: bool) -> bool:
     """Whether to trust the form alone: the classifier takes any sentence about feelings for sympathy."""
-    if (clause.numbers and "I" not in clause.tokens) or (
-        follows_statement and not phrasing.SPEAKER.search(clause.text)
-    ):
+    if clause.numbers and "I" not in clause.tokens:
+        return True
+    if follows_statement and not phrasing.SPEAKER.search(clause.text):
         return True
     is_talkative = phrasing.REMARK.match(clause.text) or phrasing.PERSONS.search(clause.text)
     return len(clause.content) >= _SHORTEST_FACT and not is_talkative
