@@ -14,12 +14,12 @@ import numpy as np
 from benchmarks.alert_traffic import DAY, TALLIES, Shape, simulate
 from sidecar.alerts.backtest import replay
 from sidecar.alerts.conversations import mark
+from sidecar.alerts.detector.history import History
 from sidecar.alerts.feed import Source, joined, source_counts
-from sidecar.alerts.history import History
-from sidecar.alerts.watches import losses
 from sidecar.config import Config
+from sidecar.config.policy import Policies
 from sidecar.ledger.entries import Entry
-from sidecar.policy import Policies
+from sidecar.ledger.signals import losses
 from tcva.verdicts import Tally, Verdict
 
 QUARTER = 91 * DAY

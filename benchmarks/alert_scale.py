@@ -16,14 +16,15 @@ import numpy as np
 from msgspec import msgpack
 
 from benchmarks.alert_traffic import TALLIES, draw_kinds
-from sidecar.alerts import board
-from sidecar.alerts.follower import AlertFollower
+from sidecar.alerts import repository
+from sidecar.alerts.projection import AlertFollower
 from sidecar.config import Config
-from sidecar.config.base import DAY, HOUR, MINUTE
+from sidecar.config.policy import Policies
+from sidecar.core.series import Series
+from sidecar.core.time import DAY, HOUR, MINUTE
 from sidecar.ledger import pages
-from sidecar.ledger.entries import Entry, Series
-from sidecar.ledger.keeper import Keeper
-from sidecar.policy import Policies
+from sidecar.ledger.entries import Entry
+from sidecar.ledger.writer import Keeper
 from sidecar.store import open_store
 from sidecar.store.base import Ending, Timing
 from tcva.judgement import Usage
@@ -112,7 +113,7 @@ async def measure(server, count):
         await rounds("late", NOW + MINUTES * MINUTE, 2, lambda series, now: traffic(series, now - 23 * HOUR, ROUND))
         with timed("tidy"):
             await keeper.tidy(everyone, NOW + HOUR)
-        firing = len(await board.read_firing(store))
+        firing = len(await repository.read_firing(store))
 
     own, redis = spent["steady"] / (MINUTES * MINUTE) + spent["tidy"] / HOUR
     print(f"Fold, roll-up and detector: {own:.1%} of a core, and {redis:.1%} in Redis")

@@ -21,23 +21,23 @@ from playwright.async_api import async_playwright
 from prometheus_client import CollectorRegistry
 
 from benchmarks.alert_scale import ROUND, commit, traffic
-from sidecar.access import Access
-from sidecar.alerts.follower import AlertFollower
-from sidecar.answers import Grade, encode_answer, shelf
+from sidecar.alerts.projection import AlertFollower
 from sidecar.config import Config
-from sidecar.config.base import DAY
-from sidecar.console import summary
+from sidecar.config.policy import Policies
+from sidecar.console.rollup import summary
+from sidecar.console.rollup.projection import Summarizer
 from sidecar.console.routes import api_routes, page_routes
-from sidecar.console.summarizer import Summarizer
+from sidecar.core.records import Sample
+from sidecar.core.results import Outcome, Result
+from sidecar.core.series import Series, digest
+from sidecar.core.time import DAY
+from sidecar.examples.picker import Grade, encode_answer, shelf
+from sidecar.http.access import Access
+from sidecar.http.app import make_app
 from sidecar.ledger import pages
-from sidecar.ledger.entries import Series, digest
-from sidecar.ledger.keeper import Keeper
-from sidecar.policy import Policies
-from sidecar.records import Sample
-from sidecar.results import Outcome, Result
+from sidecar.ledger.writer import Keeper
 from sidecar.store import make_store
 from sidecar.store.base import Kept
-from sidecar.web import make_app
 from tcva.exchange import Exchange
 from tcva.judgement import Assessment, Claim, Span
 from tcva.sentences import split_sentences

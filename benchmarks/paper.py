@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import click
 
-from sidecar.batch import with_options
 from sidecar.cli.judging import judge_option, judge_with_progress
 from sidecar.cli.options import config_option
+from sidecar.commands.batch import with_options
 from sidecar.config import load_config
 from tcva import score
 from tcva.agreement import Ranking, estimate

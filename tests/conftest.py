@@ -1,5 +1,6 @@
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack
 
+import aiohttp
 import pytest
 from hypothesis import settings
 
@@ -7,6 +8,9 @@ from sidecar.config import Config
 from sidecar.store import open_store
 from tests.support import installers
 from tests.support.kafka import Kafka, unique
+from tests.support.kafka_source import Replica
+from tests.support.running import Running
+from tests.support.scripted_llm import ScriptedLLM
 from tests.support.services import Redis
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -59,3 +63,42 @@ async def store(request):
     section = {"redis": request.getfixturevalue("redis_config")} if request.param == "redis" else {}
     async with open_store(Config.model_validate(section)) as opened:
         yield opened
+
+
+@pytest.fixture
+def llm(started):
+    return started(ScriptedLLM())
+
+
+@pytest.fixture
+async def serve(tmp_path, llm):
+    """`await serve(temperature=0.2)` starts a replica with the scripted judge."""
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(aiohttp.ClientSession())
+        replicas = []
+
+        async def start(wait=True, **config):
+            defaults = {"listen": "127.0.0.1:0", "judge": llm.judge, "shutdown_grace": 0.2}
+            running = Running(tmp_path / f"tcva{len(replicas)}.yaml", defaults, config, client)
+            replicas.append(running)
+            stack.push_async_callback(running.stop)
+            await running.until(running.service.started.is_set if wait else lambda: running.service.url)
+            return running
+
+        yield start
+
+
+@pytest.fixture
+def replica():
+    """`replica(config, inbox)` runs a source until the test ends."""
+    replicas = []
+
+    def start(*arguments, **options):
+        replicas.append(Replica(*arguments, **options))
+        return replicas[-1]
+
+    yield start
+    for each in replicas:
+        each.ask_to_stop()
+    for each in replicas:
+        each.stop()

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.masking import Masker
+from sidecar.traces.masking import Masker
 
 mask = Masker(b"salt")
 RANDOM = "a1B2c3D4e5F6g7H8i9J0"

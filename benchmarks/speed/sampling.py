@@ -11,8 +11,8 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 from benchmarks.speed import traffic
 from benchmarks.speed.rig import PARTITIONS, Figure, check
 from sidecar.config.kafka import KafkaConfig
+from sidecar.config.sampling import is_sampled
 from sidecar.kafka.clients import open_consumer
-from sidecar.sampling import is_sampled
 
 RATE = 0.01
 TRACES_A_RECORD = 20

@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from scripts.generate.markdown import table
-from sidecar.config.base import DAY, HOUR, MINUTE
 from sidecar.config.schema import config_schema
+from sidecar.core.time import DAY, HOUR, MINUTE
 
 Schema = dict[str, Any]
 

@@ -10,11 +10,11 @@ from scripts.generate.markdown import table
 from sidecar.alerts.exporter import AlertExporter
 from sidecar.config import Config
 from sidecar.config.kafka import KafkaConfig
-from sidecar.policy import Policies
+from sidecar.config.policy import Policies
 from sidecar.sinks.outbox import _counters
-from sidecar.sinks.prometheus import Metrics
-from sidecar.sources.kafka_status import Status
+from sidecar.sources.kafka.status import Status
 from sidecar.store import make_store
+from sidecar.telemetry.metrics import Metrics
 
 
 class Metric(NamedTuple):

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from sidecar.alerts.watches import Watch
 from sidecar.config.alerts import Severity
-from sidecar.config.base import MINUTE
-from sidecar.ledger.entries import digest
-from sidecar.results import iso_time
+from sidecar.core.series import digest
+from sidecar.core.time import MINUTE, iso_time
+from sidecar.ledger.signals import Signal
 
 Ending = Literal["recovered", "accepted", "no_answers", "judge_changed", "config_changed"]
 
@@ -37,6 +37,10 @@ class Alert(Struct):
     @property
     def id(self) -> str:
         return digest(*map(str, self.watch), str(self.fired))
+
+    @property
+    def signal(self) -> Signal:
+        return self.watch.alert.signal(self.watch.criterion)
 
     def close(self, minute: int, ending: Ending) -> None:
         self.end, self.ending = max(minute, self.fired), ending

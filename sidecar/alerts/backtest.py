@@ -6,16 +6,16 @@ import numpy as np
 
 from sidecar.alerts.alert import Alert
 from sidecar.alerts.conversations import Flaws, mark
-from sidecar.alerts.detector import SILENT_HOURS, step
+from sidecar.alerts.detector.history import Counts, History
+from sidecar.alerts.detector.step import SILENT_HOURS, step
+from sidecar.alerts.detector.windows import State
 from sidecar.alerts.feed import Feed, joined, ledger_counts
-from sidecar.alerts.history import Counts, History
-from sidecar.alerts.windows import State
 from sidecar.config import Config
-from sidecar.config.base import HOUR
-from sidecar.errors import UserError
+from sidecar.config.policy import Policies
+from sidecar.core.errors import UserError
+from sidecar.core.time import HOUR
 from sidecar.ledger import pages
 from sidecar.ledger.entries import Entry
-from sidecar.policy import Policies
 from sidecar.store.base import Store
 
 

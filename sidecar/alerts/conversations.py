@@ -9,8 +9,9 @@ from zlib import crc32
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from sidecar.config.base import HOUR, MINUTE
-from sidecar.ledger.entries import Entry, Series
+from sidecar.core.series import Series
+from sidecar.core.time import HOUR, MINUTE
+from sidecar.ledger.entries import Entry
 from sidecar.store.base import Store, Writes
 
 MEMORY = 2 * HOUR

@@ -8,13 +8,13 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from sidecar.alerts import board
+from sidecar.alerts import repository
 from sidecar.alerts.alert import Alert
-from sidecar.alerts.status import SeriesStatus
+from sidecar.alerts.detector.status import SeriesStatus
 from sidecar.alerts.watches import AlertName
-from sidecar.config.base import MINUTE
-from sidecar.loops import repeat
-from sidecar.policy import Policies
+from sidecar.config.policy import Policies
+from sidecar.core.loops import repeat
+from sidecar.core.time import MINUTE
 from sidecar.store.base import Store
 
 _PAUSE = 1.0
@@ -48,14 +48,14 @@ class AlertExporter(Collector):
         await repeat(lambda: self.refresh(time.time()), stop)
 
     async def refresh(self, now: float) -> float:
-        firing = await board.read_firing(self._store)
+        firing = await repository.read_firing(self._store)
         # Two judges or two floors can fire under the same labels. The earliest speaks for them.
         self._firing = {_labels(alert): alert for alert in sorted(firing, key=lambda alert: -alert.fired)}
         recent = {labels: last for labels, last in self._last_fired.items() if now - last < _ZERO_FOR}
         self._last_fired = recent | dict.fromkeys(self._firing, now)
         if now >= self._next_status:
-            self._statuses, self._next_status = await board.read_statuses(self._store), now + _STATUS_EVERY
-            self._stepped_to = await board.read_progress(self._store)
+            self._statuses, self._next_status = await repository.read_statuses(self._store), now + _STATUS_EVERY
+            self._stepped_to = await repository.read_progress(self._store)
         return _PAUSE
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -72,7 +72,7 @@ class AlertExporter(Collector):
         for labels in self._last_fired:
             firing.add_metric(labels, labels in alerts)
         for labels, alert in alerts.items():
-            info.add_metric([*labels, alert.severity, board.link(self._policies().config, alert)], 1)
+            info.add_metric([*labels, alert.severity, repository.link(self._policies().config, alert)], 1)
         yield from (firing, info)
         for name, (meaning, value) in _FIGURES.items():
             figure = _gauge(f"alert_{name}", meaning, _LABELS)

@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.alerts.history import Counts, History
-from sidecar.alerts.watches import REFUSALS, Floats, Ints, Watch, losses, signals
-from sidecar.config.base import MINUTE
+from sidecar.alerts.detector.history import Counts, History
+from sidecar.alerts.watches import REFUSALS, Watch, signals
+from sidecar.core.arrays import Floats, Ints
+from sidecar.core.series import Series
+from sidecar.core.time import MINUTE
 from sidecar.ledger.cells import Cells, Kind
-from sidecar.ledger.entries import Entry, Series
+from sidecar.ledger.entries import Entry
+from sidecar.ledger.signals import losses
 from tcva.verdicts import Tally, Verdict
 
 _ANSWERED, _REFUSED = Tally(fully=1), Tally(none=1)

@@ -7,9 +7,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from sidecar.errors import UserError
+from sidecar.core.errors import UserError
+from sidecar.core.records import DEFAULT_LABEL
 from sidecar.ledger.entries import Entry, conversation_number
-from sidecar.records import DEFAULT_LABEL
 from sidecar.traces.times import epoch_seconds
 from tcva.verdicts import Tally
 

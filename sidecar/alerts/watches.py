@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidecar.config.alerts import Limit
-from sidecar.policy import Policy
+from sidecar.config.policy import Policy
+from sidecar.ledger.signals import HALLUCINATED, REFUSED, Signal
 from tcva.criteria import FAITHFULNESS
-from tcva.scoring import score_tallies
-from tcva.verdicts import RANK, Verdict
+from tcva.verdicts import Verdict
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 Sums = NDArray[np.float32]
 Scope = tuple[str | None, str]
 """A series, or with no tenant a domain as a whole."""
@@ -38,6 +36,12 @@ class AlertName(StrEnum):
     @property
     def is_learned(self) -> bool:
         return self in (AlertName.HALLUCINATION_SPIKE, AlertName.SCORE_DROP, AlertName.REFUSAL_SPIKE)
+
+    def signal(self, criterion: str) -> Signal:
+        """The signal that this alert watches."""
+        if self.is_score:
+            return Signal("score", criterion)
+        return REFUSED if self in (AlertName.REFUSAL_SPIKE, AlertName.REFUSAL_CEILING) else HALLUCINATED
 
     def shown(self, loss: float) -> float:
         """A mean loss as people know it, a score or a share. It also converts back."""
@@ -72,7 +76,7 @@ class Line(NamedTuple):
     limit: Limit
 
 
-class Signal(NamedTuple):
+class AlertRule(NamedTuple):
     alert: AlertName
     lens: float | Verdict
     """A temperature to score at, or the best verdict that counts as a whole loss."""
@@ -80,28 +84,22 @@ class Signal(NamedTuple):
     rule: str = ""
 
 
-def signals(policy: Policy, criterion: str) -> Iterator[Signal]:
+def signals(policy: Policy, criterion: str) -> Iterator[AlertRule]:
     """What is made of one criterion's tallies."""
     settings = policy.alerts
     if not settings.enabled:
         return
     if criterion == REFUSALS:
-        yield Signal(AlertName.REFUSAL_SPIKE, Verdict.NONE)
+        yield AlertRule(AlertName.REFUSAL_SPIKE, Verdict.NONE)
         if ceiling := settings.refusal_ceiling:
-            yield Signal(AlertName.REFUSAL_CEILING, Verdict.NONE, Line(ceiling.share, ceiling))
+            yield AlertRule(AlertName.REFUSAL_CEILING, Verdict.NONE, Line(ceiling.share, ceiling))
         return
     if criterion == FAITHFULNESS.name:
-        yield Signal(AlertName.HALLUCINATION_SPIKE, policy.hallucination)
+        yield AlertRule(AlertName.HALLUCINATION_SPIKE, policy.hallucination)
         if ceiling := settings.hallucination_ceiling:
-            yield Signal(AlertName.HALLUCINATION_CEILING, policy.hallucination, Line(ceiling.share, ceiling))
-    yield Signal(AlertName.SCORE_DROP, policy.temperature)
+            yield AlertRule(AlertName.HALLUCINATION_CEILING, policy.hallucination, Line(ceiling.share, ceiling))
+    yield AlertRule(AlertName.SCORE_DROP, policy.temperature)
     for floor in settings.floors:
         if floor.criterion == criterion:
             rule = f"{floor.score:g} at {floor.temperature:g} over {floor.window:g}s"
-            yield Signal(AlertName.SCORE_FLOOR, floor.temperature, Line(1 - floor.score, floor), rule)
-
-
-def losses(tallies: Ints, lens: float | Verdict) -> Floats:
-    if isinstance(lens, Verdict):
-        return np.asarray(tallies[:, RANK[lens] :].any(axis=1), dtype=np.float64)
-    return np.clip(1 - score_tallies(tallies, lens), 0, 1)
+            yield AlertRule(AlertName.SCORE_FLOOR, floor.temperature, Line(1 - floor.score, floor), rule)

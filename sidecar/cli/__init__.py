@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-from sidecar.errors import StoreUnavailable, UserError
+from sidecar.core.errors import StoreUnavailable, UserError
 
 # Listed here, so that `--help` imports none of them.
 COMMANDS = {

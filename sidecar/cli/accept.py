@@ -15,16 +15,16 @@ def command(domain: str, tenant: str | None, alert: str | None, config_path: Pat
     """Accept a series' present level as its usual one, which ends its alerts within half a minute."""
     import asyncio
 
-    from sidecar.alerts import board
+    from sidecar.alerts import repository
     from sidecar.alerts.alert import Alert
     from sidecar.cli.alert_table import print_alerts
     from sidecar.config import load_config
-    from sidecar.errors import UserError
+    from sidecar.core.errors import UserError
     from sidecar.store import open_store
 
     async def accept() -> list[Alert]:
         async with open_store(load_config(config_path)) as store:
-            return await board.accept(store, tenant, domain, alert)
+            return await repository.accept(store, tenant, domain, alert)
 
     if not (accepted := asyncio.run(accept())):
         raise UserError(

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 
 from sidecar.alerts.alert import Alert
 from sidecar.cli.summary import plain
-from sidecar.config.base import MINUTE
+from sidecar.core.time import MINUTE
 
 
 def print_alerts(alerts: Sequence[Alert]) -> None:

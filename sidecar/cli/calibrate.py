@@ -7,10 +7,10 @@ import click
 
 from sidecar.cli.judging import judge_option, judge_with_progress
 from sidecar.cli.options import FILE, config_option, json_option, print_json
-from sidecar.errors import UserError
+from sidecar.core.errors import UserError
 
 if TYPE_CHECKING:
-    from sidecar.results import Result
+    from sidecar.core.results import Result
     from tcva.calibration import Calibration, Detection
     from tcva.verdicts import Tally
 
@@ -32,7 +32,7 @@ def command(
     file: Path, judge: str | None, criterion: str, cut: float | None, config_path: Path | None, as_json: bool
 ) -> None:
     """Compare scores with FILE's `human` column, where higher is better, and find the temperature to use."""
-    from sidecar.batch import with_options
+    from sidecar.commands.batch import with_options
     from sidecar.config import load_config
     from tcva.calibration import calibrate, detection
 

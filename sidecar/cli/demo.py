@@ -27,10 +27,10 @@ def command(config_path: Path | None, as_json: bool, **given: Any) -> None:
 
     It uses a temporary store, and goes on until Ctrl-C. A token is read from TCVA_TOKEN.
     """
-    from sidecar import process
+    from sidecar.app import process
+    from sidecar.commands.demo.narration import Narrator
+    from sidecar.commands.demo.stage import Options, perform
     from sidecar.config import load_config
-    from sidecar.demo.narration import Narrator
-    from sidecar.demo.stage import Options, perform
 
     options = Options(**given)
     if sum(map(bool, (options.listen, options.to, options.kafka))) > 1:

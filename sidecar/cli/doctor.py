@@ -17,7 +17,7 @@ def command(config_path: Path | None, as_json: bool) -> None:
     """
     import asyncio
 
-    from sidecar.doctor import examine
+    from sidecar.commands.doctor import examine
 
     async def report() -> bool:
         healthy = True

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from sidecar.cli.options import config_option, json_option, print_json
-from sidecar.errors import UserError
+from sidecar.core.errors import UserError
 
 
 @click.command()
@@ -18,7 +18,7 @@ def command(config_path: Path | None, as_json: bool) -> None:
     no network and writes nothing.
     """
     from sidecar.config.loading import load_config
-    from sidecar.policy import Policies
+    from sidecar.config.policy import Policies
     from tcva.judges import JudgeError
     from tcva.judges.local.judge import load_grader
     from tcva.judges.local.models import entailment_source, model_dir

@@ -14,8 +14,8 @@ def command(tenant: str, yes: bool, config_path: Path | None, as_json: bool) -> 
     """Erase everything that the store holds of TENANT: text, verdicts, labels, history and alerts."""
     import asyncio
 
+    from sidecar.commands.erasure import erase_tenant
     from sidecar.config import load_config
-    from sidecar.erasure import erase_tenant
     from sidecar.store import open_store
 
     config = load_config(config_path)

@@ -27,8 +27,8 @@ def command(
     """Judge the exchanges in FILES. Verdicts are cached, so another temperature calls no judge."""
     from rich.console import Console
 
-    from sidecar.batch import with_options
     from sidecar.cli.summary import Summary
+    from sidecar.commands.batch import with_options
     from sidecar.config import load_config
 
     config = with_options(load_config(config_path), judge, temperature, criteria)

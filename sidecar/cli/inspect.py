@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from sidecar.cli.options import FILE, config_option, json_option, print_json
-from sidecar.errors import UserError
-from sidecar.records import Format, Sample
+from sidecar.core.errors import UserError
+from sidecar.core.records import Format, Sample
 
 if TYPE_CHECKING:
     from sidecar.config import Config
@@ -42,12 +42,12 @@ def command(
     """Show what would be judged in FILES or, with none, in Kafka. Calls no judge, joins no group, moves no offset."""
     from rich.console import Console
 
+    from sidecar.commands.inspection import Findings, sample_json, sample_view
     from sidecar.config import load_config
-    from sidecar.inspection import Findings, sample_json, sample_view
-    from sidecar.masking import Masker
-    from sidecar.policy import Policies
-    from sidecar.sources.files import read_files
+    from sidecar.config.policy import Policies
+    from sidecar.sources.files.reader import read_files
     from sidecar.traces import TraceReader
+    from sidecar.traces.masking import Masker
 
     if (files or logs) and (topics or brokers):
         raise click.UsageError("give files or topics, not both")
@@ -72,7 +72,7 @@ def _from_kafka(
     config: "Config", reader: "TraceReader", topics: tuple[str, ...], brokers: str | None, limit: int
 ) -> Iterator[Sample]:
     from sidecar.config.kafka import KafkaConfig
-    from sidecar.sources.kafka_peek import peek
+    from sidecar.kafka.peek import peek
     from sidecar.sources.offline import gather
 
     kafka = config.kafka

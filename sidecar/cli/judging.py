@@ -9,7 +9,7 @@ import click
 
 if TYPE_CHECKING:
     from sidecar.config import Config
-    from sidecar.results import Result
+    from sidecar.core.results import Result
 
 _BAD_ROWS_SHOWN = 5
 
@@ -31,9 +31,9 @@ def judge_with_progress(
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    from sidecar.batch import judge_files
-    from sidecar.economy import economise
-    from sidecar.loops import log
+    from sidecar.app.tuning import economise
+    from sidecar.commands.batch import judge_files
+    from sidecar.core.loops import log
     from sidecar.traces.skips import Skip
 
     economise()

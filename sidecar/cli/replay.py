@@ -27,9 +27,9 @@ def command(
     """Send what the dead-letter topic points at through the inbox again. Running it twice doubles nothing."""
     import asyncio
 
+    from sidecar.commands.replay import replay
     from sidecar.config import load_config
     from sidecar.config.base import parse_duration
-    from sidecar.replay import replay
 
     config = load_config(config_path)
     try:

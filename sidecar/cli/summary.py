@@ -8,8 +8,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from sidecar.ledger.entries import Series
-from sidecar.results import Outcome, Result
+from sidecar.core.results import Outcome, Result
+from sidecar.core.series import Series
 from tcva.criteria import FAITHFULNESS
 from tcva.judgement import NO_USAGE
 from tcva.verdicts import RANK

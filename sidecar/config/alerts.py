@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from sidecar.config.base import DAY, HOUR, MINUTE, Duration, Section, Temperature
+from sidecar.config.base import Duration, Section, Temperature
+from sidecar.core.time import DAY, HOUR, MINUTE
 from tcva.temperature import DEFAULT
 
 Severity = Literal["page", "warning"]

@@ -7,10 +7,10 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
-from sidecar.errors import UserError
+from sidecar.core.errors import UserError
+from sidecar.core.time import DAY, HOUR, MINUTE
 from tcva.temperature import HIGHEST, LOWEST, NAMED, parse_temperature
 
-MINUTE, HOUR, DAY = 60, 3600, 86400
 _UNITS = {"ms": 0.001, "s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _DURATION = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(_UNITS)})")
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
 from sidecar.config.base import Duration, Secret, Section, parse_duration
-from sidecar.records import Format
+from sidecar.core.records import Format
 
 
 def _topic_name(name: str) -> str:

@@ -12,7 +12,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import YAMLError
 
 from sidecar.config.root import Config
-from sidecar.errors import UserError
+from sidecar.core.errors import UserError
 
 
 def load_config(path: Path | None) -> Config:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import field_validator, model_validator
 
 from sidecar.config.base import Secret, Section
-from sidecar.errors import UserError
+from sidecar.core.errors import UserError
 
 
 class OtlpConfig(Section):

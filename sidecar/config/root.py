@@ -5,16 +5,16 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from sidecar.config.base import DAY, Duration, Secret, Section
+from sidecar.config.base import Duration, Secret, Section
 from sidecar.config.kafka import KafkaConfig
 from sidecar.config.otlp import OtlpConfig
 from sidecar.config.outputs import ConsoleConfig
 from sidecar.config.redis import RedisConfig
 from sidecar.config.rules import Budget, Domain, Rules, Tenant
 from sidecar.config.traces import TracesConfig
+from sidecar.core.series import MAX_LABEL_LENGTH
+from sidecar.core.time import DAY
 from tcva.criteria import BUILT_IN
-
-MAX_LABEL_LENGTH = 100
 
 
 class Check(Section):

@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sidecar.alerts.watches import Floats, Ints
-from sidecar.config.base import DAY, HOUR, MINUTE
+from sidecar.core.arrays import Floats, Ints
+from sidecar.core.time import DAY, HOUR, MINUTE
 from sidecar.ledger.cells import Cells, Kind
 from sidecar.ledger.pages import HOURS_KEPT, MINUTES_KEPT
 

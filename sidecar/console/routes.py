@@ -8,10 +8,10 @@ from pathlib import Path
 import msgspec
 from aiohttp import web
 
-from sidecar.console import answers, coverage, overview, series, strictness
-from sidecar.console.query import Ask, parse_query
-from sidecar.policy import Policies
-from sidecar.sources.http import CALLER
+from sidecar.config.policy import Policies
+from sidecar.console.api import answers, coverage, overview, series, strictness
+from sidecar.console.request import Ask, parse_query
+from sidecar.http.app import CALLER
 from sidecar.store.base import Store
 
 Endpoint = Callable[[Ask], Awaitable[object]]

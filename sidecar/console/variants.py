@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from sidecar.alerts.watches import Floats
-from sidecar.console.signals import History, Signal, means
-from sidecar.results import iso_time
+from sidecar.console.readings import History, means
+from sidecar.core.arrays import Floats
+from sidecar.core.time import iso_time
+from sidecar.ledger.signals import Signal
 
 _MOST_SHOWN, _FEW_ANSWERS = 20, 10
 _STANDARD_ERRORS, _SMALLEST_MOVE = 3, 0.02

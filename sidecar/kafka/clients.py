@@ -10,7 +10,7 @@ from kafka import KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 
 from sidecar.config.kafka import KafkaConfig
-from sidecar.errors import UserError
+from sidecar.core.errors import UserError
 from sidecar.kafka.security import security_options
 
 CONNECT_TIMEOUT = 5.0

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from kafka import KafkaConsumer, TopicPartition, errors
 from kafka.consumer.fetcher import ConsumerRecord
 
-from sidecar.errors import UserError
+from sidecar.core.errors import UserError
+from sidecar.core.records import Format, Origin, Record
 from sidecar.kafka.clients import REQUEST_TIMEOUT_MS
-from sidecar.records import Format, Origin, Record
 
 
 def to_record(message: ConsumerRecord, format: Format) -> Record:

@@ -12,7 +12,7 @@ import msgspec
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from sidecar.config.kafka import KafkaConfig, Sasl, Tls
-from sidecar.errors import UserError
+from sidecar.core.errors import UserError
 
 
 def security_options(config: KafkaConfig) -> dict[str, Any]:

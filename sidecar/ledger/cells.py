@@ -10,8 +10,9 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from sidecar.config.base import MINUTE
-from sidecar.ledger.entries import OTHER, Entry
+from sidecar.core.series import OTHER
+from sidecar.core.time import MINUTE
+from sidecar.ledger.entries import Entry
 from tcva.verdicts import Tally
 
 MAX_VARIANTS = 20

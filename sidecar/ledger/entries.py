@@ -1,51 +1,14 @@
 """One ended exchange, as the journal holds it: counts and labels, and no text."""
 
-import json
-from hashlib import blake2b
-from typing import NamedTuple, Self
+from typing import Self
 from zlib import crc32
 
 from msgspec import Struct, msgpack
 
-from sidecar.config.root import MAX_LABEL_LENGTH
-from sidecar.results import Outcome, Result
+from sidecar.core.results import Outcome, Result
+from sidecar.core.series import Series, short_label
 from tcva.judgement import NO_USAGE, Unscored, Usage
 from tcva.verdicts import Tally
-
-OTHER = "_other"
-"""The label of whatever is past a cap."""
-
-_leading_json = json.JSONDecoder().raw_decode
-
-
-class Series(NamedTuple):
-    tenant: str
-    domain: str
-
-    @property
-    def key(self) -> str:
-        """Its name in the store. It starts with `tenant_prefix`."""
-        return tenant_prefix(self.tenant) + self.domain
-
-    @classmethod
-    def from_key(cls, key: str) -> Self:
-        tenant, end = _leading_json(key)
-        return cls(tenant, key[end:])
-
-
-def tenant_prefix(tenant: str) -> str:
-    """Starts the names of a tenant's data. The quotes keep one tenant's prefix from starting another's."""
-    return json.dumps(tenant)
-
-
-def digest(*parts: str) -> str:
-    """A short name for the parts, in the store."""
-    return blake2b(json.dumps(parts).encode(), digest_size=12).hexdigest()
-
-
-def short_label(value: str) -> str:
-    """Cuts a long value, and keeps it apart from others that start the same."""
-    return value if len(value) <= MAX_LABEL_LENGTH else f"{value[: MAX_LABEL_LENGTH - 9]}~{digest(value)[:8]}"
 
 
 def conversation_number(conversation: str | None) -> int:

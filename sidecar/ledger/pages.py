@@ -8,9 +8,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
-from sidecar.config.base import DAY, HOUR, MINUTE
+from sidecar.core.series import Series
+from sidecar.core.time import DAY, HOUR, MINUTE
 from sidecar.ledger.cells import MAX_VARIANTS, Cells
-from sidecar.ledger.entries import Entry, Series
+from sidecar.ledger.entries import Entry
 from sidecar.store.base import Store, Writes
 
 SERIES_FOLDER = "series"

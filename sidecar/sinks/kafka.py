@@ -8,10 +8,10 @@ from kafka import KafkaProducer, errors
 from prometheus_client import CollectorRegistry
 
 from sidecar.config.kafka import KafkaConfig
-from sidecar.errors import UserError
+from sidecar.core.errors import UserError
+from sidecar.core.records import Origin, Reject
+from sidecar.core.results import Outcome, Result
 from sidecar.kafka.clients import explain, open_producer
-from sidecar.records import Origin, Reject
-from sidecar.results import Outcome, Result
 from sidecar.sinks.outbox import Outbox
 
 MAX_MESSAGE_BYTES = 900_000

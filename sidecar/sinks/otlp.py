@@ -16,9 +16,9 @@ from opentelemetry.sdk.resources import Resource
 from prometheus_client import CollectorRegistry
 
 from sidecar.config.otlp import OtlpConfig
-from sidecar.errors import UserError
-from sidecar.records import Sample
-from sidecar.results import Outcome, Result
+from sidecar.core.errors import UserError
+from sidecar.core.records import Sample
+from sidecar.core.results import Outcome, Result
 from sidecar.sinks.outbox import Outbox
 from tcva.verdicts import Verdict
 

@@ -8,8 +8,8 @@ from typing import Generic, Protocol, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter
 
-from sidecar.errors import UserError
-from sidecar.loops import warn, warn_of_bug
+from sidecar.core.errors import UserError
+from sidecar.core.loops import warn, warn_of_bug
 
 T = TypeVar("T")
 T_contra = TypeVar("T_contra", contravariant=True)

@@ -7,21 +7,17 @@ from functools import partial
 
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
-from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import Message
-from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from sidecar.access import Caller, Refused
-from sidecar.intake import Intake
-from sidecar.records import Format, Reading, Record
+from sidecar.core.records import Format, Reading, Record
+from sidecar.http.access import Refused
+from sidecar.http.app import CALLER
+from sidecar.http.replies import encoded_reply
+from sidecar.pipeline.intake import Intake
 from sidecar.traces import MAX_RECORD_BYTES
 
-CALLER = web.RequestKey("caller", Caller)
-
 _PATHS = {"/v1/traces": Format.OTLP_TRACES, "/v1/logs": Format.OTLP_LOGS, "/v1/exchanges": Format.JSON}
-_PROTOBUF = "application/x-protobuf"
 _BODIES_AT_ONCE = 64
 _UPLOAD_TIMEOUT = 30
 _READ_INLINE_BELOW = 32 * 1024
@@ -49,16 +45,6 @@ class HTTPSource:
         if reading.rejects and not (reading.samples or reading.pieces or reading.unsampled):
             raise Refused(413 if reading.rejects[0].reason == "too_large" else 400, reading.rejects[0].detail)
         return _plain_reply(reading, intake) if format == Format.JSON else _otlp_reply(request, format, reading)
-
-
-def error_reply(request: web.Request, status: int, message: str) -> web.Response:
-    """OTLP asks for a Status message in the request's own encoding. Its JSON form serves every other path too."""
-    reply = _encoded(request, Status(message=message), status)
-    reply.headers.update({401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}.get(status, {}))
-    if request.body_exists:
-        # What is left of a refused body may be unreadable, and would spoil the next request.
-        reply.force_close()
-    return reply
 
 
 async def _body(request: web.Request, intake: Intake) -> bytes:
@@ -89,10 +75,4 @@ def _otlp_reply(request: web.Request, format: Format, reading: Reading) -> web.R
     reply = ExportTraceServiceResponse() if format == Format.OTLP_TRACES else ExportLogsServiceResponse()
     if reading.rejects:
         reply.partial_success.error_message = reading.rejects[0].detail
-    return _encoded(request, reply, 200)
-
-
-def _encoded(request: web.Request, message: Message, status: int) -> web.Response:
-    if request.content_type == _PROTOBUF:
-        return web.Response(body=message.SerializeToString(), content_type=_PROTOBUF, status=status)
-    return web.json_response(MessageToDict(message), status=status)
+    return encoded_reply(request, reply, 200)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from sidecar.records import Reading, Reject, Sample
+from sidecar.core.records import Reading, Reject, Sample
 from sidecar.store.base import TWIN_WITHIN
 from sidecar.traces import TraceReader
 

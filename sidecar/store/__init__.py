@@ -19,10 +19,10 @@ def data_dir() -> Path:
 
 def make_store(config: Config) -> Store:
     if config.redis:
-        from sidecar.store.redis import RedisStore
+        from sidecar.store.redis.store import RedisStore
 
         return RedisStore(config.redis)
-    from sidecar.store.sqlite import SQLiteStore
+    from sidecar.store.sqlite.store import SQLiteStore
 
     return SQLiteStore(data_dir())
 

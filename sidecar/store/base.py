@@ -9,8 +9,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from sidecar.errors import UserError
-from sidecar.records import Piece
+from sidecar.core.errors import UserError
+from sidecar.core.records import Piece
 
 FORMAT_VERSION = 1
 FRESH_FOR = 180.0

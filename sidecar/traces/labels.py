@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from sidecar.config import Config
-from sidecar.records import DEFAULT_LABEL
+from sidecar.core.records import DEFAULT_LABEL
 from sidecar.traces.values import Fields, decoded, from_repr, unquoted
 
 Found = dict[str, str]

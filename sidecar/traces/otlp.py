@@ -12,7 +12,7 @@ from msgspec import Raw, Struct, field
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from sidecar.records import Format
+from sidecar.core.records import Format
 from sidecar.traces.skips import Skip, Unreadable
 from sidecar.traces.values import Fields, string, without_half_characters
 

@@ -9,16 +9,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sidecar.masking import Masker
-from sidecar.policy import Policies
-from sidecar.records import SPAN_KEY, Assembly, Format, Reading, Record, Reject, Sample
-from sidecar.sampling import is_sampled
-from sidecar.traces.assembly import Trace
+from sidecar.config.policy import Policies
+from sidecar.config.sampling import is_sampled
+from sidecar.core.records import SPAN_KEY, Assembly, Format, Reading, Record, Reject, Sample
+from sidecar.traces.assembly.pieces import PieceMaker, decode_step
+from sidecar.traces.assembly.samples import make_key
+from sidecar.traces.assembly.trace import Trace
 from sidecar.traces.labels import Labeller
+from sidecar.traces.masking import Masker
 from sidecar.traces.otlp import hex_id, read_otlp
-from sidecar.traces.pieces import PieceMaker, decode_step
-from sidecar.traces.plain import RowReader
-from sidecar.traces.samples import make_key
+from sidecar.traces.plain.rows import RowReader
 from sidecar.traces.skips import Skip, Unreadable
 from sidecar.traces.steps import Kind
 from sidecar.traces.times import epoch_seconds

@@ -6,7 +6,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from sidecar.records import Origin
+from sidecar.core.records import Origin
 
 Mask = Callable[[str], str]
 

@@ -9,8 +9,8 @@ import pytest
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 
 from tcva import Tally
-from tests.kafka.harness import service_config
 from tests.support import installers
+from tests.support.kafka_source import service_config
 from tests.support.scripted_llm import ScriptedLLM
 from tests.support.services import Service, free_port, wait_for
 from tests.support.sidecar import Sidecar, outcomes

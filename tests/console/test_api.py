@@ -7,16 +7,16 @@ import pytest
 from ruamel.yaml import YAML
 
 import tcva
-from sidecar.answers import PINNED, Grade, shelf
+from sidecar.commands.erasure import erase_tenant
 from sidecar.config import Config
-from sidecar.config.base import DAY
 from sidecar.config.loading import validate_config
-from sidecar.console.examples import Examples
+from sidecar.console.api.strictness import config_lines
 from sidecar.console.routes import ENDPOINTS
-from sidecar.console.strictness import config_lines
-from sidecar.erasure import erase_tenant
-from sidecar.errors import UserError
-from sidecar.ledger.entries import Series
+from sidecar.core.errors import UserError
+from sidecar.core.series import Series
+from sidecar.core.time import DAY
+from sidecar.examples.picker import PINNED, Grade, shelf
+from sidecar.examples.repository import Examples
 from sidecar.store import open_store
 from tests.console.exchanges import FACT, INVENTION, exchange, incident, invented
 

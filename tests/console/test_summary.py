@@ -8,17 +8,17 @@ import pytest
 from msgspec import msgpack
 
 from sidecar.config import Config
-from sidecar.config.base import DAY, HOUR
-from sidecar.console import summary
-from sidecar.console.coverage import coverage
-from sidecar.console.overview import overview
-from sidecar.console.query import RANGES, Ask, Query
-from sidecar.console.series import series
-from sidecar.console.summarizer import Summarizer
+from sidecar.config.policy import Policies
+from sidecar.console.api.coverage import coverage
+from sidecar.console.api.overview import overview
+from sidecar.console.api.series import series
+from sidecar.console.request import RANGES, Ask, Query
+from sidecar.console.rollup import summary
+from sidecar.console.rollup.projection import Summarizer
+from sidecar.core.results import Outcome
+from sidecar.core.time import DAY, HOUR
 from sidecar.ledger.entries import Entry
-from sidecar.ledger.keeper import Keeper
-from sidecar.policy import Policies
-from sidecar.results import Outcome
+from sidecar.ledger.writer import Keeper
 from sidecar.store.base import Ending, Timing
 from tcva.judgement import Usage
 from tcva.scoring import score_tally

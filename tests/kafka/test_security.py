@@ -19,10 +19,10 @@ from kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
-from sidecar.errors import UserError
+from sidecar.core.errors import UserError
 from sidecar.kafka.clients import open_consumer
-from tests.kafka.harness import config_for
 from tests.support.kafka import Kafka
+from tests.support.kafka_source import config_for
 from tests.support.services import free_port, wait_for
 
 PASSWORD = "correct-horse"

@@ -6,11 +6,11 @@ import tomllib
 
 import pytest
 
+from sidecar.app.reloading import NEEDS_RESTART
 from sidecar.config import Config
 from sidecar.config.kafka import KafkaConfig
 from sidecar.config.loading import parse_config
 from sidecar.console.routes import page_routes
-from sidecar.reloading import NEEDS_RESTART
 from tests.ship.cluster import Refused, helm
 from tests.ship.files import CHART, DEPLOY, ROOT, document, documents
 from tests.support import installers

@@ -11,7 +11,7 @@ from scripts.generate.metrics_reference import metrics_by_part
 from sidecar.cli import main
 from sidecar.config.loading import parse_config
 from sidecar.config.schema import config_schema
-from sidecar.errors import UserError
+from sidecar.core.errors import UserError
 from tests.ship.files import CHART, ROOT, document
 
 SCHEMA = config_schema()

@@ -21,7 +21,10 @@ pytestmark = [pytest.mark.package, pytest.mark.timeout(3600)]
 UV = os.environ.get("UV", "uv")
 OLDEST_PYTHON, NEWEST_PYTHON = "3.11", "3.14"
 # Every dependency is used by one of these. The rest of the suite tests the deployment files or takes minutes.
-SUITE = ["library", "judges", "local", "traces", "store", "service", "console/test_api.py", "e2e/test_main_job.py"]
+SUITE = [
+    *("library", "judges", "local", "config", "store", "ledger", "telemetry", "traces", "sinks", "judging", "pipeline"),
+    *("http", "sources/test_files.py", "console/test_api.py", "app", "commands/test_eval.py", "e2e/test_main_job.py"),
+]
 
 
 def environment(folder, python=sys.executable):
@@ -53,7 +56,7 @@ def use_as_a_newcomer(python, folder):
 
 def run_suite(python):
     run(UV, "pip", "install", "--python", python, "--group", "dev", cwd=ROOT)
-    tests = [*(f"tests/{part}" for part in SUITE), "tests/kafka/test_outputs.py"]
+    tests = [f"tests/{part}" for part in SUITE]
     print(
         run(
             python, "-m", "pytest", "-q", "--tb=line", "--disable-warnings", "-p", "no:cacheprovider", *tests, cwd=ROOT

@@ -14,8 +14,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from scripts.generate.metrics_reference import metrics_by_part
+from sidecar.commands.demo.traffic import BROKEN, RULES
 from sidecar.config import load_config
-from sidecar.demo.traffic import BROKEN, RULES
 from tests.ship.files import DEPLOY, ROOT, document
 from tests.ship.manual import Page
 from tests.support import installers

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from sidecar.records import Piece
+from sidecar.core.records import Piece
 from sidecar.store.base import FRESH_FOR, Depth, Ending, Job, Timing
 
 NOW, DAY = 1_800_000_000.0, 86400

@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 
 from sidecar.config import Config
-from sidecar.errors import StoreUnavailable, UserError
+from sidecar.core.errors import StoreUnavailable, UserError
 from sidecar.store import open_store
 from sidecar.store.base import Ending, Kept, Timing
 

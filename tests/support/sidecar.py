@@ -15,7 +15,7 @@ from sidecar.ledger import pages
 from sidecar.ledger.cells import Cells, Kind
 from sidecar.ledger.entries import decode_entry
 from sidecar.store import make_store
-from sidecar.store.sqlite import SQLiteStore
+from sidecar.store.sqlite.store import SQLiteStore
 from tests.support.services import Service, http_get, wait_for
 
 

@@ -8,10 +8,10 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, TracesData
 
 from sidecar.config import Config
-from sidecar.masking import Masker
-from sidecar.policy import Policies
-from sidecar.records import Format, Record
+from sidecar.config.policy import Policies
+from sidecar.core.records import Format, Record
 from sidecar.traces import TraceReader
+from sidecar.traces.masking import Masker
 
 NOW = 1_800_000_000
 TRACE = bytes(range(1, 17))

@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from sidecar.records import Format, Record
-from sidecar.sampling import is_sampled
+from sidecar.config.sampling import is_sampled
+from sidecar.core.records import Format, Record
 from tests.traces.builders import (
     ANSWER,
     FACT,

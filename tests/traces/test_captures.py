@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sidecar.sources.files import read_files
+from sidecar.sources.files.reader import read_files
 from tests.traces.builders import reader
 
 CAPTURES = Path(__file__).parent / "captures"

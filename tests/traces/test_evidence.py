@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sidecar.traces.facts import states_facts
+from sidecar.traces.assembly.facts import states_facts
 from tests.traces.builders import (
     ANSWER,
     FACT,

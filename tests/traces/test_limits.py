@@ -3,7 +3,7 @@
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from sidecar.records import Format, Record
+from sidecar.core.records import Format, Record
 from sidecar.sources.offline import gather
 from tests.traces.builders import NOW, reader
 from tests.traces.test_captures import CAPTURES, CASES

@@ -8,10 +8,10 @@ from collections import defaultdict
 import msgspec
 import pytest
 
-from sidecar.errors import UserError
-from sidecar.inspection import sample_json
-from sidecar.records import Format, Record
-from sidecar.sources.files import read_files
+from sidecar.commands.inspection import sample_json
+from sidecar.core.errors import UserError
+from sidecar.core.records import Format, Record
+from sidecar.sources.files.reader import read_files
 from tests.traces.builders import NOW, reader
 from tests.traces.test_captures import CAPTURES
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sidecar.records import Origin
+from sidecar.core.records import Origin
 from sidecar.traces import MAX_RECORD_BYTES
 from tcva.exchange import Exchange
 from tests.traces.builders import ANSWER, FACT, NOW, QUESTION, plain, reader, row_sample

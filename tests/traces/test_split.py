@@ -8,12 +8,12 @@ from itertools import permutations, product
 
 from msgspec.structs import replace
 
-from sidecar.assembler import Assembler
 from sidecar.config import Config
-from sidecar.intake import Intake, decode_sample
-from sidecar.policy import Policies
-from sidecar.recorder import Recorder
-from sidecar.sinks.prometheus import Metrics
+from sidecar.config.policy import Policies
+from sidecar.pipeline.assembler import Assembler
+from sidecar.pipeline.intake import Intake, decode_sample
+from sidecar.pipeline.recorder import Recorder
+from sidecar.telemetry.metrics import Metrics
 from tests.support.scripted_llm import ScriptedLLM
 from tests.support.services import wait_for
 from tests.support.sidecar import Sidecar, outcomes

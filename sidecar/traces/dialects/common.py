@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sidecar.traces.contents import call_part, documents, result_part
-from sidecar.traces.messages import read_message
+from sidecar.traces.messages.chat import read_message
+from sidecar.traces.messages.contents import call_part, documents, result_part
+from sidecar.traces.messages.truncation import is_lost
 from sidecar.traces.otlp import Span
 from sidecar.traces.steps import Kind, Part, Role, Step, fingerprint
-from sidecar.traces.truncation import is_lost
 from sidecar.traces.values import Fields, main_text
 
 _LONGEST_QUESTION = 4000

@@ -1,6 +1,6 @@
 """OpenTelemetry's older form: one event for each message, and one for each choice."""
 
-from sidecar.traces.messages import read_message, read_reply
+from sidecar.traces.messages.chat import read_message, read_reply
 from sidecar.traces.otlp import Span
 from sidecar.traces.steps import Kind, Part, Role, Step
 from sidecar.traces.values import decoded, fields, salvaged

@@ -3,9 +3,9 @@
 Current Traceloop, Vercel AI SDK 7, OpenLIT, pydantic-ai and LiteLLM write them too, each with its own message shapes.
 """
 
-from sidecar.traces.bodies import offer_tools
 from sidecar.traces.dialects.common import bare_question, retrieval, tool, wrapper
-from sidecar.traces.messages import read_prompt, read_reply
+from sidecar.traces.messages.bodies import offer_tools
+from sidecar.traces.messages.chat import read_prompt, read_reply
 from sidecar.traces.otlp import Span
 from sidecar.traces.steps import Kind, Part, Role, Step
 from sidecar.traces.values import first, string

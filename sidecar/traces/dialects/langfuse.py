@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from sidecar.traces.bodies import offer_tools, read_request, read_response
 from sidecar.traces.dialects import genai
 from sidecar.traces.dialects.common import retrieval, tool, wrapper
+from sidecar.traces.messages.bodies import offer_tools, read_request, read_response
 from sidecar.traces.otlp import Span
 from sidecar.traces.steps import Kind, Step
 from sidecar.traces.values import decoded, fields, first, string, unquoted

@@ -1,7 +1,7 @@
 """LiteLLM's `raw_gen_ai_request` span, a child that repeats the call as Python `repr`s."""
 
-from sidecar.traces.bodies import offer_tools
-from sidecar.traces.messages import read_reply
+from sidecar.traces.messages.bodies import offer_tools
+from sidecar.traces.messages.chat import read_reply
 from sidecar.traces.otlp import Span
 from sidecar.traces.steps import Kind, Step
 from sidecar.traces.values import from_repr

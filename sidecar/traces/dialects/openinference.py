@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from sidecar.traces.bodies import offer_tools, read_request, read_response, wholeness
 from sidecar.traces.dialects import genai
 from sidecar.traces.dialects.common import bare_question, flat_prompt, retrieval, tool, wrapper
-from sidecar.traces.messages import read_prompt, read_reply
+from sidecar.traces.messages.bodies import offer_tools, read_request, read_response, wholeness
+from sidecar.traces.messages.chat import read_prompt, read_reply
 from sidecar.traces.otlp import Span
 from sidecar.traces.steps import Kind, Part, Role, Step
 from sidecar.traces.values import Fields, first, indexed, string

@@ -4,7 +4,7 @@ from typing import Any
 
 from sidecar.traces.dialects import genai
 from sidecar.traces.dialects.common import flat_prompt, retrieval, tool, wrapper
-from sidecar.traces.messages import read_reply
+from sidecar.traces.messages.chat import read_reply
 from sidecar.traces.otlp import Span
 from sidecar.traces.steps import Part, Role, Step
 from sidecar.traces.values import Fields, decoded, fields, first, indexed, string

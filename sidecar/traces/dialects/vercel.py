@@ -1,9 +1,9 @@
 """The Vercel AI SDK's own attributes: version 6 and earlier, and version 7's legacy integration."""
 
-from sidecar.traces.bodies import offer_tools
 from sidecar.traces.dialects import genai
 from sidecar.traces.dialects.common import tool, wrapper
-from sidecar.traces.messages import read_prompt, read_reply
+from sidecar.traces.messages.bodies import offer_tools
+from sidecar.traces.messages.chat import read_prompt, read_reply
 from sidecar.traces.otlp import Span
 from sidecar.traces.steps import Step
 from sidecar.traces.values import first, string

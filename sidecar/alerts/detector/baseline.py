@@ -1,0 +1,130 @@
+"""Learns how each row behaves when it is healthy: its daily cycle, its bursts and its wobble."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sidecar.alerts.watches import Sums
+from sidecar.core.arrays import Floats
+
+LOWEST_USUAL = 0.005
+"""A usual loss under this is treated as this, so that a spotless past does not make three answers an incident."""
+SLOW_HOURS = 6
+"""Windows at least this long are allowed the slow wobble."""
+_ASSUMED_WOBBLE = 0.1**2
+_ASSUMED_WEIGHT = 2 / _ASSUMED_WOBBLE**2
+"""The assumed wobble counts as much as two hours of exact measurement."""
+_UNSEEN_WOBBLE, _UNSEEN_CYCLE = 0.1, 0.15
+"""Allowed on top with no past at all. The first fades with every hour, and the second is gone after a day."""
+_BURST_MINUTES = 15
+_TAIL = 1.25
+_IMPROVEMENT = 1.6
+
+
+class Baseline(NamedTuple):
+    """An item for each row."""
+
+    steady: Floats
+    """The part of the usual loss that every answer has. The rest is treated as coming in whole losses, which is the
+    worst case for that mean and variance (Hoeffding's bound). It is zero for shares."""
+    burstiness: Floats
+    """How many times the variance of independent answers the row has."""
+    wobble: Floats
+    """The variance of the true level from hour to hour, relative to the level."""
+    slow_wobble: Floats
+    cycle: Floats
+    """A factor on the level for each hour of the day, counted from the first of the hours that it was learned from."""
+
+
+def learn(totals: Floats, hours: Sums, minutes: Sums) -> Baseline:
+    """From the healthy sums: in all, for whole days by the hour, and for whole hours by the minute."""
+    # One imagined whole loss keeps a short past from looking steadier than it is.
+    answers, loss, squared = totals + 1
+    mean = np.clip(loss / answers, LOWEST_USUAL, 1 - LOWEST_USUAL)
+    steady = np.clip(1 - (squared / answers - mean**2) / (mean * (1 - mean)), 0, 0.9)
+    burstiness = _burstiness(minutes, steady)
+
+    days = _settled_days(hours)
+    level = np.clip(days[1].sum((1, 2)) / np.maximum(days[0].sum((1, 2)), 1), LOWEST_USUAL, 1 - LOWEST_USUAL)
+    expected = days[0] * level[:, None, None]
+    chance = (burstiness * (1 - steady) * (1 - level)).astype(np.float32)
+    cycle, expected = _cycle(days[1], expected, chance)
+    wobble = _wobble(days[1], expected, chance, 1, _ASSUMED_WOBBLE)
+    slow_wobble = _wobble(days[1], expected, chance, SLOW_HOURS, wobble)
+    seen = hours[0] > 0
+    age = (seen.shape[1] - seen.argmax(axis=1)) * seen.any(axis=1)
+    unseen = _UNSEEN_WOBBLE / (1 + seen.sum(axis=1)) + _UNSEEN_CYCLE * np.maximum(1 - age / 22, 0)
+    # A share that is already high has little room to swing.
+    unseen *= (1 - mean) ** 2
+    wobble, slow_wobble = (_with_tail(each, _ASSUMED_WOBBLE) + unseen for each in (wobble, slow_wobble))
+    return Baseline(steady, _with_tail(burstiness, 1), wobble, slow_wobble, cycle)
+
+
+def forget_worse_past(hours: Sums) -> None:
+    """Empties the hours before a lasting improvement, so that a return to the old level is an incident.
+
+    The better level must have held for four days, to outlast a long weekend, or for a day and longer than the worse.
+    """
+    before = hours[:2].cumsum(axis=2, dtype=np.float64)
+    (answers, loss), (later_answers, later_loss) = before, before[:, :, -1:] - before
+    old, new = loss / np.maximum(answers, 1), later_loss / np.maximum(later_answers, 1)
+    noise = loss[:, -1:] / np.maximum(answers[:, -1:], 1) * (answers + later_answers) + 1
+    chi_squared = (old - new) ** 2 * answers * later_answers / noise
+    busy = (hours[0] > 0).cumsum(axis=1)
+    since, later_busy = np.arange(hours.shape[2])[::-1], busy[:, -1:] - busy
+    lasting = (later_busy >= 12) & ((since >= 96) | ((since >= 24) & (later_busy > busy)))
+    lasting &= new[:, -25:-24] <= new + (old - new) / 4
+    best = chi_squared.argmax(axis=1)
+    improved = (chi_squared > 40) & (old > _IMPROVEMENT * new) & lasting
+    for place in np.flatnonzero(improved[np.arange(len(best)), best]):
+        hours[:, place, : best[place] + 1] = 0
+
+
+def _with_tail(variance: Floats, ordinary: float) -> Floats:
+    """Bursts and wobble have heavier tails than the test assumes, so what is beyond the ordinary counts for more."""
+    return variance + _TAIL * np.maximum(variance - ordinary, 0)
+
+
+def _settled_days(hours: Sums) -> Sums:
+    """By row, day and hour. The last day is left out where it can be spared, lest a slow rise pass for wobble."""
+    days = hours[:2].reshape(2, hours.shape[1], -1, 24)
+    # Empty days cost as much as full ones, and most of a young history is empty.
+    days = days[:, :, min(int(days[0].any(axis=(0, 2)).argmax()), days.shape[2] - 1) :].copy()
+    days[:, np.count_nonzero(days[0, :, :-1], axis=(1, 2)) >= 48, -1] = 0
+    return days
+
+
+def _burstiness(minutes: Sums, steady: Floats) -> Floats:
+    """Pearson's dispersion of quarter hours about their hour's mean, less one standard error."""
+    quarters = minutes.reshape(-1, _BURST_MINUTES) @ np.ones(_BURST_MINUTES, np.float32)
+    answers, loss = quarters.reshape(2, len(steady), -1, 60 // _BURST_MINUTES)
+    mean = loss.sum(2, keepdims=True) / np.maximum(answers.sum(2, keepdims=True), 1)
+    variance = answers * mean * (1 - mean)
+    telling = variance > 1e-6
+    dispersion = ((loss - answers * mean) ** 2 * telling / np.maximum(variance, 1e-6)).sum((1, 2)) / (1 - steady)
+    freedom = np.maximum(telling.sum((1, 2)) - telling.any(2).sum(1), 1)
+    return np.asarray(np.maximum(dispersion / freedom - np.sqrt(2 / freedom), 1))
+
+
+def _cycle(loss: Sums, expected: Sums, chance: Sums) -> tuple[Floats, Sums]:
+    """The daily cycle, trusted as far as the other days foretell each day, and what they foretell."""
+    near = np.stack([loss - expected, expected])
+    near += np.roll(near, 1, axis=3) + np.roll(near, -1, axis=3)
+    all_days = near.sum(2, keepdims=True)
+    foretold, swing = ((excess / (usual + 5)) for excess, usual in (all_days - near, all_days))
+    precision = 1 / (chance[:, None, None] + _ASSUMED_WOBBLE * expected)
+    agreement = (precision * (loss - expected) * foretold).sum((1, 2))
+    trust = np.clip(agreement / ((precision * expected * foretold**2).sum((1, 2)) + 20), 0, 1)[:, None, None]
+    return (1 + trust * swing)[:, 0].astype(np.float64), expected * (1 + trust * foretold)
+
+
+def _wobble(loss: Sums, expected: Sums, chance: Sums, hours: int, assumed: float | Floats) -> Floats:
+    """The relative variance that chance does not explain, in stretches of so many hours."""
+    loss, expected = (each.reshape(len(chance), -1, hours).sum(2) for each in (loss, expected))
+    precision = 1 / (chance[:, None] + _ASSUMED_WOBBLE * expected) ** 2
+    # A change of level, or an incident that went unnoticed, must not pass for so much wobble that it hides the next.
+    variance = chance[:, None] * expected
+    room = 3 * np.sqrt(variance)
+    unexplained = (np.clip(loss - expected, -room - 0.3 * expected, room + expected) ** 2 - variance) * precision
+    weight = (expected**2 * precision).sum(1) + _ASSUMED_WEIGHT
+    return np.asarray(np.maximum((unexplained.sum(1) + assumed * _ASSUMED_WEIGHT) / weight, np.divide(assumed, 2)))

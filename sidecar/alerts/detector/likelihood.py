@@ -1,0 +1,78 @@
+"""Log likelihood ratios for a window's mean loss, and how large they must be."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sidecar.alerts.detector.baseline import LOWEST_USUAL, SLOW_HOURS
+from sidecar.alerts.detector.windows import View
+from sidecar.core.arrays import Floats, Ints
+
+_MARGIN = 1.7
+"""Set by simulation, so that `false_alarm_every` holds: see benchmarks/alert_quality.py."""
+_LEAST_EXCESS = 3
+"""An alert needs this many lost answers beyond the usual. One conversation supplies only one."""
+_LEAST_RISE = 0.01
+_TINY = 1e-9
+
+
+class Windows(NamedTuple):
+    """Windows and what is expected of them, as arrays that broadcast together."""
+
+    answers: Floats
+    mean: Floats
+    minutes: Ints
+    usual: Floats
+    steady: Floats
+    """The loss that every answer is taken to have."""
+    burstiness: Floats
+    worth: Floats
+    """The number of independent answers that would say as much."""
+    period: Floats
+    smallest: Floats
+    """The least rise of the mean that is worth an alert."""
+
+    @classmethod
+    def of(cls, view: View, places: Ints, answers: Floats, loss: Floats, minutes: Ints, usual: Floats) -> Self:
+        baseline = view.baseline
+        usual = np.clip(usual, LOWEST_USUAL, 1 - LOWEST_USUAL)
+        steady, burstiness = baseline.steady[places] * usual, baseline.burstiness[places]
+        wobble = np.where(minutes < SLOW_HOURS * 60, baseline.wobble[places], baseline.slow_wobble[places])
+        worth = answers / (burstiness + answers * wobble * usual**2 / ((usual - steady) * (1 - usual)))
+        period, ratio, change = view.tunings[:, places]
+        smallest = np.maximum(ratio * np.minimum(usual, 1 - usual), np.maximum(change, _LEAST_RISE))
+        return cls(answers, loss / np.maximum(answers, 1), minutes, usual, steady, burstiness, worth, period, smallest)
+
+    def rise(self, known: Floats) -> Floats:
+        """By how much the evidence for a rise passes its threshold, where `usual` rests on `known` answers."""
+        now, usual, known = self._share(self.mean), self._share(self.usual), known / self.burstiness
+        both = np.clip((self.worth * now + known * usual) / (self.worth + known + _TINY), _TINY, 1 - _TINY)
+        evidence = self.worth * _divergence(now, both) + known * _divergence(usual, both)
+        change = self.mean - self.usual
+        matters = (change >= self.smallest) & (change * self.answers >= _LEAST_EXCESS)
+        return np.where(matters, evidence - self._threshold(self.period, usual) - _MARGIN, -np.inf)
+
+    def recovery(self, level: Floats, period: float) -> Floats:
+        """The same for the mean being back at `usual` and no longer at `level`, wrong about once in `period`."""
+        now, usual, level = self._share(self.mean), self._share(self.usual), self._share(level)
+        evidence = self.worth * (_divergence(now, level) - _divergence(now, usual))
+        return evidence - self._threshold(period, usual)
+
+    def _threshold(self, period: float | Floats, usual: Floats) -> Floats:
+        """Each length of window gets the same allowance, so it is lower for those that come round less often."""
+        fresh_every = self.minutes / np.clip(self.answers * usual, 0.01, 1)
+        return np.asarray(np.log(np.maximum(period / fresh_every, 100)))
+
+    def _share(self, mean: Floats) -> Floats:
+        return np.clip((mean - self.steady) / (1 - self.steady), _TINY, 1 - _TINY)
+
+
+def may_have_risen(answers: Floats, loss: Floats, usual: Floats, steady: Floats) -> NDArray[np.bool_]:
+    """A quick sieve: the evidence is never more than chi-squared, and every threshold is over 5."""
+    excess = loss - answers * usual
+    return (excess >= _LEAST_EXCESS) & (excess**2 > 5 * answers * usual * (1 - usual) * (1 - steady))
+
+
+def _divergence(seen: Floats, assumed: Floats) -> Floats:
+    return np.asarray(seen * np.log(seen / assumed) + (1 - seen) * np.log((1 - seen) / (1 - assumed)))

@@ -1,0 +1,143 @@
+"""The step from a state and closed minutes to the next state. It knows no clock and no store.
+
+One step over many minutes gives what a step for each would. Stepping over minutes again, as after late answers, keeps
+the alerts that are known and adds those that were missed.
+"""
+
+import numpy as np
+
+from sidecar.alerts.alert import Alert
+from sidecar.alerts.detector.onset import onsets
+from sidecar.alerts.detector.recovery import follow
+from sidecar.alerts.detector.windows import State, View
+from sidecar.alerts.watches import REFUSALS, AlertName, Line
+from sidecar.core.arrays import Ints
+from sidecar.core.time import MINUTE
+
+ROWS_AT_ONCE = 256
+"""Keeps the arrays of one view in the processor's cache."""
+SILENT_HOURS = 24
+_REPLACED_MINUTES = 30
+
+
+def step(state: State, after: Ints, end: int) -> None:
+    """Closes, for each row, the minutes from its item in `after` up to `end`."""
+    first = int(after.min(initial=end))
+    for stop in [*range(first // 60 * 60 + 60, end, 60), end] if first < end else []:
+        _step_within_hour(state, np.maximum(after, (stop - 1) // 60 * 60), stop)
+
+
+def _step_within_hour(state: State, after: Ints, end: int) -> None:
+    history = state.history
+    rows = np.flatnonzero(after < end)
+    answers, loss = np.asarray(history.minutes(rows, int(after.min()), end).any(axis=2))
+    troubled, learned = _troubled_rows(state), []
+    for row, has_loss in zip(rows.tolist(), loss.tolist(), strict=True):
+        if row in history.lines:
+            _hold_line(state, row, history.lines[row], int(after[row]), end)
+        elif (has_loss and history.learns(row)) or (row in troubled and _firing(state, row, end)):
+            learned.append(row)
+    for offset in range(0, len(learned), ROWS_AT_ONCE):
+        some = np.array(learned[offset : offset + ROWS_AT_ONCE])
+        _scan(state, some, after[some], end)
+    for row in troubled.intersection(rows[~answers].tolist()):
+        if alert := _firing(state, row, end):
+            _end_if_silent(state, row, alert, end)
+
+
+def _scan(state: State, rows: Ints, after: Ints, end: int) -> None:
+    """Alternates between ends and beginnings, since each changes what counts as healthy for the next."""
+    while len(rows):
+        view, changed = View(state, rows, end), {}
+        watching = after.copy()
+        for place, row in enumerate(rows.tolist()):
+            if alert := _firing(state, row, end):
+                watching[place] = end
+                follow(view, place, alert, int(after[place]))
+                _merge(state, alert, end)
+                if alert.end is not None and alert.end < end:
+                    changed[row] = alert.end
+        for place, alert in list(onsets(view, watching)):
+            _record(state, alert)
+            changed[int(rows[place])] = alert.fired - 1
+        rows, after = np.array(list(changed), np.int64), np.array(list(changed.values()), np.int64)
+
+
+def _hold_line(state: State, row: int, line: Line, after: int, end: int) -> None:
+    """A floor or ceiling fires while its average is past the line, and ends after a whole window on the right side."""
+    watch, width = state.history.watches[row], round(line.limit.window / MINUTE)
+    first = after + 1 - 2 * width
+    sums = state.history.minutes(np.array([row]), first, end)[:, 0].cumsum(axis=1, dtype=np.float64)
+    answers, loss = sums[:, width:] - sums[:, :-width]
+    mean, enough = loss / np.maximum(answers, 1), answers >= line.limit.min_answers
+    past = enough & (mean > line.loss + 1e-6)
+    if not past.any() and not _firing(state, row, end):
+        return
+    for index, minute in enumerate(range(after + 1, end + 1), width - 1):
+        alert, present = _firing(state, row, minute), watch.alert.shown(float(mean[index]))
+        if alert and past[index]:
+            alert.present, alert.answers = present, int(answers[index])
+        elif alert and enough[index] and not past[index + 1 - width : index].any():
+            alert.close(minute, "recovered")
+        elif past[index] and not any(
+            each.fired <= minute <= (each.end or minute) for each in state.alerts.get(watch, ())
+        ):
+            _record(
+                state, Alert(watch, minute - width, minute, watch.alert.shown(line.loss), present, int(answers[index]))
+            )
+        if alert:
+            _merge(state, alert, minute)
+
+
+def _troubled_rows(state: State) -> set[int]:
+    watches = (watch for watch, alerts in state.alerts.items() if any(alert.end is None for alert in alerts))
+    return {state.history.rows[watch] for watch in watches}
+
+
+def _firing(state: State, row: int, minute: int) -> Alert | None:
+    alerts = state.alerts.get(state.history.watches[row], ())
+    return next((alert for alert in alerts if alert.end is None and alert.fired <= minute), None)
+
+
+def _record(state: State, alert: Alert) -> None:
+    alerts = state.alerts.setdefault(alert.watch, [])
+    alert.start = max([alert.start, *(each.end for each in alerts if each.end and each.end < alert.fired)])
+    alert.severity = "page" if _pages(state, alert) else "warning"
+    alerts.append(alert)
+    alerts.sort(key=lambda each: each.fired)
+
+
+def _pages(state: State, alert: Alert) -> bool:
+    history, watch = state.history, alert.watch
+    if severity := history.policies.of(watch.tenant, watch.domain).alerts.severity:
+        return severity == "page"
+    # Environments other than production have domains like `chat@staging`.
+    if "@" in watch.domain:
+        return False
+    if watch.tenant is None or watch.tenant in history.policies.config.tenants:
+        return True
+    # No alert for the domain will stand in for a tenant that is most of it.
+    learned = AlertName.REFUSAL_SPIKE if watch.criterion == REFUSALS else AlertName.SCORE_DROP
+    row, hour = history.rows[watch._replace(alert=learned, rule="")], alert.fired // 60
+    rows = np.array([row, history.domain_rows[row]])
+    own, everyone = history.hours(rows, hour - 24, hour + 1)[0].sum(axis=1)
+    return bool(own > everyone / 2)
+
+
+def _merge(state: State, alert: Alert, minute: int) -> None:
+    """Late answers can show that a known alert began earlier. It then takes over the one that ran into it."""
+    alerts = state.alerts[alert.watch]
+    later = next((each for each in alerts if each.fired > alert.fired), None)
+    if later and later.start < (alert.end or minute):
+        later.start = min(later.start, alert.start)
+        alerts.remove(alert)
+
+
+def _end_if_silent(state: State, row: int, alert: Alert, end: int) -> None:
+    history, hour = state.history, (end - 1) // 60
+    if history.minutes(np.array([row]), end - _REPLACED_MINUTES, end).any():
+        return
+    if not history.hours(np.array([row]), hour - SILENT_HOURS, hour + 1).any():
+        alert.close(end, "no_answers")
+    elif history.minutes(history.under_other_judges(row), end - _REPLACED_MINUTES, end).any():
+        alert.close(end, "judge_changed")

@@ -1,0 +1,168 @@
+"""Runs the detector in the service, on the replica that folds the journal."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from msgspec import msgpack
+
+from sidecar.alerts import repository
+from sidecar.alerts.alert import Alert
+from sidecar.alerts.conversations import RecentFlaws
+from sidecar.alerts.detector.history import KEPT_HOURS, REPLAY_HOURS, History
+from sidecar.alerts.detector.scoring_changes import Lens, present_lenses, rescored
+from sidecar.alerts.detector.status import SeriesStatus, survey
+from sidecar.alerts.detector.step import step
+from sidecar.alerts.detector.windows import State
+from sidecar.alerts.feed import Feed, ledger_counts
+from sidecar.alerts.watches import Scope, Watch
+from sidecar.config.policy import Policies
+from sidecar.core.arrays import Ints
+from sidecar.core.series import Series
+from sidecar.core.time import HOUR, MINUTE
+from sidecar.ledger import pages
+from sidecar.ledger.cells import Cells
+from sidecar.ledger.entries import Entry
+from sidecar.store.base import Store, Writes
+
+_LENSES = ("detector", "lenses")
+_REST_PER_WORK = 50
+"""Late answers are looked at as soon as that takes no more than a fiftieth of a core, and with every new minute."""
+_CURRENT_MINUTES, _STALE_WAIT = 10, 120.0
+"""An alert with no answers this recent may be an old incident on its way through a backlog, so it waits to be sure."""
+_ALERTS_KEPT = 200
+
+
+class AlertFollower:
+    """The counts live in the ledger alone, and are read from it on taking over. Only the findings are written."""
+
+    def __init__(self, detecting: bool = True) -> None:
+        """A command that folds the journal in passing leaves the detecting to the service."""
+        self._detecting = detecting
+        self._history: History | None = None
+        self._alerts: dict[Watch, list[Alert]] = {}
+        self._lenses: list[Lens] = []
+        self._statuses: list[SeriesStatus] = []
+        self._flaws = RecentFlaws()
+        self._stored: Writes = {}
+        self._closed = 0
+        self._after: Ints = np.zeros(0, np.int64)
+        """For each row, the minute up to which it has been stepped with all that is known."""
+        self._rest_until = 0.0
+        self._behind_since: float | None = None
+
+    async def load(self, store: Store) -> None:
+        places = [repository.PROGRESS, _LENSES, repository.FIRING, repository.STATUS]
+        progress, lenses, _, statuses = contents = await store.read(places)
+        alerts = await store.read_folder(repository.ALERTS_FOLDER)
+        self._stored = dict(zip(places, contents, strict=True))
+        self._stored |= {(repository.ALERTS_FOLDER, name): content for name, content in alerts.items()}
+        self._history, self._alerts = None, {}
+        self._closed, pending = repository.decode_progress(progress) if progress else (0, 0)
+        self._after = np.array([pending])
+        for content in alerts.values():
+            for alert in repository.decode_alerts(content):
+                self._alerts.setdefault(alert.watch, []).append(alert)
+        self._lenses = msgpack.decode(lenses, type=list[Lens]) if lenses else []
+        self._statuses = repository.decode_statuses(statuses) if statuses else []
+        await self._flaws.load(store)
+
+    def mark(self, entries: list[Entry], now: float) -> list[Entry]:
+        return self._flaws.mark(entries, now)
+
+    async def advance(
+        self, store: Store, entries: Sequence[Entry], policies: Policies, now: float, caught_up: bool
+    ) -> Writes:
+        if not self._detecting:
+            self._after = np.array([min([self._cursor(), *(int(entry.time // MINUTE) for entry in entries)])])
+            return self._changes() | self._flaws.writes(now)
+        if self._history is None or self._history.is_mostly_idle or not self._history.adopt(policies):
+            await self._read_ledger(store, policies, now)
+        assert self._history
+        for alert in await repository.accepted(store, self._open(), now):
+            alert.close(self._closed, "accepted")
+        # The rest of the journal is worth waiting for, unless it never ends.
+        self._behind_since = None if caught_up else self._behind_since or now
+        look = self._behind_since is None or now - self._behind_since >= MINUTE
+        return await asyncio.to_thread(self._advance, self._history, entries, now, look) | self._flaws.writes(now)
+
+    async def forget(self, store: Store, tenant: str) -> Writes:
+        self._history = None
+        self._alerts = {watch: alerts for watch, alerts in self._alerts.items() if watch.tenant != tenant}
+        self._lenses = [lens for lens in self._lenses if lens.tenant != tenant]
+        self._statuses = [status for status in self._statuses if status.tenant != tenant]
+        return self._changes()
+
+    async def _read_ledger(self, store: Store, policies: Policies, now: float) -> None:
+        self._history, history = None, History(policies)
+        history.extend_to(int(now // MINUTE))
+
+        def add(series: Series, cells: Cells) -> None:
+            history.add(ledger_counts(history, series, cells))
+
+        for series in await pages.all_series(store):
+            await asyncio.to_thread(add, series, await pages.read_history(store, series, now - KEPT_HOURS * HOUR))
+        self._history, self._after, self._rest_until = history, np.full(len(history.watches), self._cursor()), 0
+        self._statuses = []
+        for alert in self._open():
+            if not history.is_watched(alert.watch):
+                alert.close(self._closed, "config_changed")
+            elif alert.watch not in history.rows:
+                alert.close(self._closed, "no_answers")
+
+    def _advance(self, history: History, entries: Sequence[Entry], now: float, look: bool) -> Writes:
+        feed, end = Feed(), int(now // MINUTE)
+        for entry in entries:
+            feed.add(entry)
+        history.extend_to(end)
+        earliest = history.add(feed.counts(history))
+        new_rows = np.full(len(earliest) - len(self._after), self._closed)
+        self._after = np.minimum(earliest, np.append(self._after, new_rows))
+        outdated = self._cursor() < end or not self._statuses
+        if look and (end != self._closed or (outdated and now >= self._rest_until)):
+            began = time.thread_time()
+            self._lenses = present_lenses(history, self._lenses, end)
+            state = State(history, self._alerts, rescored(self._lenses))
+            step(state, np.maximum(self._after, end - REPLAY_HOURS * 60), end)
+            self._statuses = survey(state, end)
+            self._drop_old_alerts(history.policies, now)
+            self._closed, self._after[:] = end, end
+            self._rest_until = now + (time.thread_time() - began) * _REST_PER_WORK
+        for alert in self._open():
+            if not alert.announced:
+                alert.found_at = alert.found_at or now
+                current = history.minutes(np.array([history.rows[alert.watch]]), end - _CURRENT_MINUTES, end).any()
+                alert.announced = bool(current) or now >= alert.found_at + _STALE_WAIT
+        return self._changes()
+
+    def _drop_old_alerts(self, policies: Policies, now: float) -> None:
+        for watch, alerts in list(self._alerts.items()):
+            oldest = (now - policies.of(*watch.scope).ledger_retention) / MINUTE
+            alerts[:] = [alert for alert in alerts[-_ALERTS_KEPT:] if alert.end is None or alert.end > oldest]
+            if not alerts:
+                del self._alerts[watch]
+
+    def _open(self) -> list[Alert]:
+        return [alert for alerts in self._alerts.values() for alert in alerts if alert.end is None]
+
+    def _cursor(self) -> int:
+        return int(self._after.min(initial=self._closed))
+
+    def _changes(self) -> Writes:
+        documents: Writes = dict.fromkeys(place for place, content in self._stored.items() if content)
+        documents |= dict(self._documents())
+        stored, self._stored = self._stored, documents
+        return {place: content for place, content in documents.items() if content != stored.get(place)}
+
+    def _documents(self) -> Iterator[tuple[tuple[str, str], bytes]]:
+        yield repository.PROGRESS, msgpack.encode((self._closed, self._cursor()))
+        yield _LENSES, msgpack.encode(self._lenses)
+        yield repository.STATUS, msgpack.encode(self._statuses)
+        yield repository.FIRING, msgpack.encode([alert for alert in self._open() if alert.announced])
+        by_scope: defaultdict[Scope, list[Alert]] = defaultdict(list)
+        for watch, alerts in self._alerts.items():
+            by_scope[watch.scope] += alerts
+        for scope, alerts in by_scope.items():
+            yield repository.alerts_place(scope), msgpack.encode(sorted(alerts, key=lambda alert: alert.fired))

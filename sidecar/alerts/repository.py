@@ -1,0 +1,84 @@
+"""The documents in which the detector shows its findings to every replica, and requests to accept a new level."""
+
+import json
+import time
+from collections.abc import Sequence
+from urllib.parse import quote, urlencode
+
+from msgspec import msgpack
+
+from sidecar.alerts.alert import Alert
+from sidecar.alerts.detector.status import SeriesStatus
+from sidecar.alerts.watches import Scope
+from sidecar.config import Config
+from sidecar.core.time import DAY, MINUTE
+from sidecar.store.base import Kept, Store
+
+ALERTS_FOLDER = "alerts"
+"""A document for each series that has had any."""
+FIRING, STATUS, PROGRESS = ("detector", "firing"), ("detector", "status"), ("detector", "progress")
+_REQUESTS, _MOST_REQUESTS = "accepted-alerts", 20_000
+
+decode_progress = msgpack.Decoder(tuple[int, int]).decode
+"""The minute up to which the detector has run, and the earlier one from which late answers still await it."""
+decode_alerts = msgpack.Decoder(list[Alert]).decode
+decode_statuses = msgpack.Decoder(list[SeriesStatus]).decode
+
+
+def alerts_place(scope: Scope) -> tuple[str, str]:
+    return ALERTS_FOLDER, json.dumps(scope)
+
+
+async def read_firing(store: Store) -> list[Alert]:
+    (content,) = await store.read([FIRING])
+    return decode_alerts(content) if content else []
+
+
+async def read_progress(store: Store) -> float | None:
+    (content,) = await store.read([PROGRESS])
+    return decode_progress(content)[0] * MINUTE if content else None
+
+
+async def read_statuses(store: Store) -> list[SeriesStatus]:
+    """Every watched series, with its firing alerts, in one read."""
+    firing, content = await store.read([FIRING, STATUS])
+    statuses = {(each.tenant, each.domain): each for each in (decode_statuses(content) if content else ())}
+    for alert in decode_alerts(firing) if firing else ():
+        statuses.setdefault(alert.watch.scope, SeriesStatus(*alert.watch.scope, [])).firing.append(alert)
+    return list(statuses.values())
+
+
+async def read_alerts(store: Store, tenant: str | None, domain: str) -> list[Alert]:
+    """A series' past and present alerts, oldest first. With no tenant, those of the domain as a whole."""
+    (content,) = await store.read([alerts_place((tenant, domain))])
+    return decode_alerts(content) if content else []
+
+
+async def accept(store: Store, tenant: str | None, domain: str, name: str | None = None) -> list[Alert]:
+    """Makes the present level the usual one for the series' learned alerts that fire, or for those of one name.
+
+    With no tenant it does so for the domain and all of its tenants. Returns the alerts, which end on the detector's
+    next round.
+    """
+    now = time.time()
+    chosen = [
+        alert
+        for alert in await read_firing(store)
+        if alert.watch.domain == domain and tenant in (None, alert.watch.tenant) and name in (None, alert.watch.alert)
+        if alert.watch.alert.is_learned
+    ]
+    await store.keep([Kept(_REQUESTS, alert.id, b"accept", now + DAY, _MOST_REQUESTS) for alert in chosen], now)
+    return chosen
+
+
+async def accepted(store: Store, alerts: Sequence[Alert], now: float) -> list[Alert]:
+    requests = await store.fetch(_REQUESTS, [alert.id for alert in alerts], now) if alerts else []
+    return [alert for alert, request in zip(alerts, requests, strict=True) if request]
+
+
+def link(config: Config, alert: Alert) -> str:
+    """The console's page for the alert."""
+    watch = alert.watch
+    query = {"tenant": watch.tenant, "domain": watch.domain, "alert": watch.alert.value}
+    encoded = urlencode({key: value for key, value in query.items() if value is not None}, quote_via=quote)
+    return f"{(config.console.url or f'http://{config.listen}').rstrip('/')}/#/series?{encoded}"

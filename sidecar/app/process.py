@@ -1,0 +1,46 @@
+"""Runs the service as a process: its event loop, its log and its signals."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from sidecar.app.service import Service
+from sidecar.app.tuning import economise
+from sidecar.core.loops import log
+
+R = TypeVar("R")
+
+
+def run(main: Coroutine[Any, Any, R], level: int = logging.INFO) -> R:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
+    log.setLevel(level)
+    # aiohttp quotes the bytes of a request that it cannot parse, and those may hold text or a token.
+    logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
+    economise()
+    if sys.platform == "win32":
+        return asyncio.run(main)
+    import uvloop
+
+    return uvloop.run(main)
+
+
+async def serve(service: Service) -> None:
+    """Until SIGTERM or Ctrl-C. SIGHUP reloads the config."""
+    if sys.platform != "win32":
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGHUP, service.live.reload, True)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, service.stop.set)
+    freezing = asyncio.create_task(_freeze_when(service.warm))
+    await service.run()
+    freezing.cancel()
+
+
+async def _freeze_when(warm: asyncio.Event) -> None:
+    """Hides what is loaded for good from the collector. Walking LiteLLM alone stalls the loop for 0.3 s."""
+    await warm.wait()
+    gc.freeze()

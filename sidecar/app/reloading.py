@@ -1,0 +1,71 @@
+"""The config in force, which follows its file."""
+
+from pathlib import Path
+
+from sidecar.config import Config
+from sidecar.config.loading import parse_config
+from sidecar.config.policy import Policies
+from sidecar.core.errors import UserError
+from sidecar.core.loops import log
+from sidecar.http.access import Access
+from sidecar.telemetry.metrics import Metrics
+
+NEEDS_RESTART = ("listen", "kafka", "redis", "otlp")
+
+
+class LiveConfig:
+    def __init__(self, config: Config, path: Path | None, metrics: Metrics) -> None:
+        self.policies, self.access = Policies(config), Access(config)
+        self._path, self._metrics = path, metrics
+        self._content: bytes | None = None
+        self._wanted: Config | str = config
+        """What the file holds, or what is wrong with it."""
+        self._problem: str | None = None
+        metrics.config_ok.set(1)
+
+    def current(self) -> Policies:
+        return self.policies
+
+    def reload(self, asked: bool = False) -> None:
+        """Compares content, not times, so a swapped link counts as a change. Says how it went if that is news."""
+        if self._path is None:
+            return
+        before, problem = self.policies, None
+        try:
+            config = self._read(self._path)
+            # Tokens are read each time, so that one which was replaced in its file stops working.
+            self.access = Access(config)
+            if config is not self.policies.config:
+                self.policies = Policies(config)
+        except (OSError, UserError) as error:
+            problem = str(error)
+        if asked or problem != self._problem or self.policies is not before:
+            if problem:
+                log.error("the config was not reloaded, and the old one stays in force: %s", problem)
+            else:
+                log.info("the config was reloaded")
+        self._problem = problem
+        self._metrics.config_ok.set(problem is None)
+
+    def _read(self, path: Path) -> Config:
+        if (content := path.read_bytes()) != self._content:
+            self._content = content
+            try:
+                self._wanted = self._parse(content)
+            except UserError as error:
+                self._wanted = str(error)
+        if isinstance(self._wanted, str):
+            raise UserError(self._wanted)
+        return self._wanted
+
+    def _parse(self, content: bytes) -> Config:
+        old, config = self.policies.config, parse_config(content, str(self._path))
+        if not content.strip() and old != config:
+            raise UserError(f"{self._path} is empty, perhaps half written; write {{}} for the defaults")
+        fixed = {key: getattr(old, key) for key in NEEDS_RESTART if getattr(old, key) != getattr(config, key)}
+        self._metrics.restart_needed.set(bool(fixed))
+        if fixed:
+            log.warning("a change of %s takes effect at the next start", " and ".join(fixed))
+        config = config.model_copy(update=fixed)
+        # The order of domains decides which one matches first.
+        return old if config == old and list(config.domains) == list(old.domains) else config

@@ -1,0 +1,186 @@
+"""Puts the parts together, runs them, and stops them in an order that loses nothing."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aiohttp import web
+
+from sidecar.alerts.exporter import AlertExporter
+from sidecar.alerts.projection import AlertFollower
+from sidecar.app.reloading import LiveConfig
+from sidecar.config import Config
+from sidecar.console.rollup.projection import Summarizer
+from sidecar.console.rollup.worst import series_behind
+from sidecar.console.routes import api_routes, page_routes
+from sidecar.core.errors import StoreUnavailable, UserError
+from sidecar.core.loops import RETRY_PAUSE, log, repeat, wait_for, warn
+from sidecar.examples.pinning import Pinner
+from sidecar.http.app import make_app
+from sidecar.judging.budgets import Budgets
+from sidecar.judging.cache import VerdictCache
+from sidecar.judging.evaluator import Evaluator
+from sidecar.judging.pool import Panel, Postponed
+from sidecar.ledger.writer import Keeper
+from sidecar.pipeline.assembler import Assembler
+from sidecar.pipeline.intake import Intake
+from sidecar.pipeline.label_caps import IDLE
+from sidecar.pipeline.recorder import Recorder
+from sidecar.pipeline.worker import Worker
+from sidecar.sinks.base import Sink
+from sidecar.sinks.factory import open_sinks
+from sidecar.sources.http import HTTPSource
+from sidecar.store import Store, make_store
+from sidecar.telemetry.metrics import Metrics
+
+if TYPE_CHECKING:
+    from sidecar.sources.kafka.source import KafkaSource
+
+
+class Service:
+    def __init__(
+        self, config: Config, path: Path | None = None, store: Store | None = None, sinks: Sequence[Sink] = ()
+    ) -> None:
+        """With a `path`, the config follows that file."""
+        self.metrics = Metrics()
+        self.live = LiveConfig(config, path, self.metrics)
+        self.store = store or make_store(config)
+        self.panel = Panel(self.metrics)
+        self.stop = asyncio.Event()
+        self.started = asyncio.Event()
+        self.warm = asyncio.Event()
+        """Set once the judges have loaded, or failed to."""
+        self.url = ""
+        self._sinks = list(sinks)
+        self._budgets = Budgets(self.store)
+        self._intake: Intake | None = None
+        self._kafka: KafkaSource | None = None
+        self._store_up = False
+
+    def intake(self) -> Intake:
+        if self._intake is None:
+            raise StoreUnavailable("the store has not answered yet")
+        return self._intake
+
+    def why_not_alive(self) -> str | None:
+        """Only what a restart would mend. An outage of the store, the brokers or a judge is waited out."""
+        stuck = self._kafka and not self._kafka.alive and not self.stop.is_set()
+        return "the Kafka consumer is stuck" if stuck else None
+
+    def why_not_ready(self) -> str | None:
+        if self.stop.is_set():
+            return "shutting down"
+        if not (self._store_up and self.started.is_set()):
+            return "the store is not available"
+        return "not in the Kafka consumer group" if self._kafka and not self._kafka.ready else None
+
+    async def run(self) -> None:
+        """Returns after `stop` is set and the work in hand is done. Raises UserError when it cannot start."""
+        async with AsyncExitStack() as cleanup:
+            cleanup.push_async_callback(self.store.aclose)
+            cleanup.push_async_callback(self.panel.aclose)
+            cleanup.push_async_callback((await self._listen()).cleanup)
+            if (salt := await self._open_store()) is not None:
+                await self._work(salt)
+
+    async def _listen(self) -> web.AppRunner:
+        config = self.live.policies.config
+        guarded = [*HTTPSource(self.intake).routes(), *api_routes(self.store, self.live.current)]
+        app = make_app(self, self.metrics.registry, lambda: self.live.access, guarded, page_routes())
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, *config.address).start()
+        except OSError as error:
+            raise UserError(f"cannot listen on {config.listen}: {error.strerror}; change `listen`") from None
+        self.url = f"http://{config.listen.rpartition(':')[0]}:{runner.addresses[0][1]}"
+        log.info("listening on %s", self.url)
+        if self.live.access.locked:
+            log.warning("no token is set, so only /metrics and the probes answer on this address: set TCVA_TOKEN")
+        return runner
+
+    async def _open_store(self) -> bytes | None:
+        while not self.stop.is_set():
+            try:
+                salt = await self.store.open()
+                for warning in await self.store.warnings():
+                    log.warning(warning)
+                return salt
+            except StoreUnavailable as error:
+                if not self.live.policies.config.redis:
+                    raise
+                warn("store", str(error))
+                await wait_for(self.stop, RETRY_PAUSE)
+        return None
+
+    async def _work(self, salt: bytes) -> None:
+        store, policies, metrics, stop = self.store, self.live.current, self.metrics, self.stop
+        self._sinks += open_sinks(policies().config, metrics.registry)
+        recorder = Recorder(store, policies, metrics, self._sinks)
+        intake = self._intake = Intake(store, salt, policies, metrics, recorder)
+        evaluator = Evaluator(self.panel, VerdictCache(store), self._budgets)
+        worker = Worker(store, policies, self.panel, evaluator, recorder, intake.queued)
+        if kafka := policies().config.kafka:
+            from sidecar.sources.kafka.source import KafkaSource
+
+            self._kafka = KafkaSource(kafka, intake, metrics.registry)
+        drained = asyncio.Event()
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                if self._kafka:
+                    tasks.create_task(self._kafka.run(stop))
+                tasks.create_task(Assembler(store, intake, policies).run(stop))
+                tasks.create_task(
+                    Keeper(store, [AlertFollower(), Summarizer(), Pinner(series_behind)], policies).run(drained)
+                )
+                tasks.create_task(AlertExporter(store, metrics.registry, policies).run(stop))
+                tasks.create_task(repeat(self._check_store, stop))
+                tasks.create_task(repeat(self._follow_config, stop))
+                warming = tasks.create_task(self._warm_judges())
+                self._store_up = True
+                self.started.set()
+                await worker.run(stop)
+                warming.cancel()
+                drained.set()
+        except* UserError as errors:
+            raise errors.exceptions[0] from None
+        with suppress(StoreUnavailable):
+            await intake.arrivals.save()
+        await asyncio.gather(*(asyncio.to_thread(sink.close) for sink in self._sinks))
+
+    async def _warm_judges(self) -> None:
+        for settings in self.live.policies.judges():
+            with suppress(Postponed):
+                await self.panel.seat(settings).start()
+        self.warm.set()
+
+    async def _check_store(self) -> float:
+        try:
+            await self.store.open()
+            # An empty write, because a full Redis still answers reads.
+            depth = (await self.store.accept([], [], self.intake().timing())).depth
+            await self.intake().arrivals.save()
+            self.metrics.budget_used.set(await self._budgets.overall_used(self.live.policies.config.budget))
+        except StoreUnavailable:
+            self._store_up = False
+            raise
+        else:
+            self._store_up = True
+        finally:
+            self.metrics.store_up.set(self._store_up)
+        self.metrics.show_inbox(depth)
+        return 1
+
+    async def _follow_config(self) -> float:
+        await asyncio.to_thread(self.live.reload)
+        policies = self.live.policies
+        if len(self.panel.seats) > 1:
+            await self.panel.dismiss_others(policies.judges())
+        self.metrics.judge_up.clear()
+        for seat in sorted(self.panel.seats.values(), key=lambda seat: seat.down):
+            self.metrics.judge_up.labels(seat.judge.name).set(not seat.down)
+        self.metrics.show_policies(policies, lambda settings: self.panel.seat(settings).judge, time.time() - IDLE)
+        return 1

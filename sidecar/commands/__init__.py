@@ -1,0 +1,1 @@
+"""The work behind each `tcva` command. `sidecar.cli` parses the options."""

@@ -1,0 +1,90 @@
+"""Who asks what, and when: a healthy history, and then a prompt version that invents."""
+
+import random
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+from sidecar.commands.demo.bots import BOTS, REFUSAL, Topic
+from sidecar.core.series import Series
+from sidecar.core.time import HOUR, MINUTE
+
+BROKEN = Series("birchwood-clinic", "medical")
+SECONDS_APART = {
+    BROKEN: 30,
+    Series("lumen-pharmacy", "medical"): 90,
+    Series("lumen-pharmacy", "support"): 120,
+    Series("acme", "support"): 60,
+    Series("tidewater-travel", "support"): 120,
+    Series("tidewater-travel", "chat"): 90,
+}
+RULES = {
+    "domains": {"medical": {"temperature": "strict"}, "chat": {"temperature": "lenient"}},
+    "tenants": {"acme": {"temperature": 0.3}},
+}
+HISTORY, INCIDENT = 23 * HOUR, 40 * MINUTE
+
+_FLAWS_EVERY, _REFUSALS_EVERY = {"medical": 37, "support": 23, "chat": 13}, 53
+_ROLLED_OUT, _INVENTING = 0.75, 0.7
+
+
+class Call(NamedTuple):
+    time: float
+    series: Series
+    prompt_version: str
+    topic: Topic
+    answer: str
+
+
+def history(now: float) -> list[Call]:
+    """Every series up to now, but the one that breaks only up to the incident."""
+    return sorted(
+        _healthy(series, slot, apart)
+        for series, apart in SECONDS_APART.items()
+        for slot in _slots(now - HISTORY, now - INCIDENT * (series == BROKEN), apart)
+    )
+
+
+def incident(now: float) -> list[Call]:
+    apart = SECONDS_APART[BROKEN]
+    return [_after_release(slot, apart) for slot in _slots(now - INCIDENT, now, apart)]
+
+
+def live(now: float, apart: float) -> Iterator[Call]:
+    """The series in turn, without end."""
+    everyone = list(SECONDS_APART)
+    for slot in count(int(now // apart)):
+        turn, place = divmod(slot, len(everyone))
+        call = _after_release(turn, apart) if everyone[place] == BROKEN else _healthy(everyone[place], turn, apart)
+        yield call._replace(time=slot * apart)
+
+
+def _slots(since: float, until: float, apart: float) -> range:
+    """Times lie on a fixed grid, so a demo that runs again repeats its history and the sidecar counts that once."""
+    return range(int(since // apart), int(until // apart))
+
+
+def _healthy(series: Series, slot: int, apart: float) -> Call:
+    """Few answers differ, so the judge is asked for few and the cache gives the rest."""
+
+    def once_in(every: int) -> bool:
+        """At random, but once in each run of slots, so that the history raises no alarm."""
+        return slot % every == random.Random(f"{series}{every} {slot // every}").randrange(every)
+
+    bot, rng = BOTS[series.domain], random.Random(f"{series}{slot}")
+    topics, topic = bot.topics, rng.choice(bot.topics)
+    answer = bot.loose if topic == topics[0] and rng.random() < 0.5 else topic.answer
+    if once_in(_FLAWS_EVERY[series.domain]):
+        topic, answer = topics[-1], f"{topics[-1].answer} {topics[-1].invention}"
+    elif once_in(_REFUSALS_EVERY):
+        topic, answer = topics[0], REFUSAL
+    return Call(slot * apart, series, "v1", topic, answer)
+
+
+def _after_release(slot: int, apart: float) -> Call:
+    rng = random.Random(slot)
+    if rng.random() >= _ROLLED_OUT:
+        return _healthy(BROKEN, slot, apart)
+    topic = rng.choice(BOTS[BROKEN.domain].topics[:-1])
+    answer = f"{topic.answer} {topic.invention}" if rng.random() < _INVENTING else topic.answer
+    return Call(slot * apart, BROKEN, "v2", topic, answer)

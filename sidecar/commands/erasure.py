@@ -1,0 +1,28 @@
+"""Removes a tenant from every part of the store."""
+
+import time
+
+from sidecar.alerts.projection import AlertFollower
+from sidecar.config import Config
+from sidecar.config.policy import Policies
+from sidecar.console.rollup.projection import Summarizer
+from sidecar.core.series import short_label, tenant_prefix
+from sidecar.examples.picker import erase_answers
+from sidecar.judging.cache import VerdictCache
+from sidecar.ledger.writer import Keeper
+from sidecar.pipeline.label_caps import Labels
+from sidecar.store.base import Store, Timing
+
+
+async def erase_tenant(store: Store, config: Config, tenant: str) -> dict[str, int]:
+    """Returns how much went, by kind. Safe beside running replicas, and safe to repeat."""
+    label, policies = short_label(tenant), Policies(config)
+    # The inbox goes first, so that nothing waiting there can fill the other parts again.
+    erased = {"waiting": await store.drop_lanes(tenant_prefix(label), Timing(time.time(), config.inbox.horizon))}
+    erased["series"] = await Keeper(store, [AlertFollower(detecting=False), Summarizer()], lambda: policies).erase(
+        label
+    )
+    await Labels(store).erase(label)
+    erased["verdicts"] = await VerdictCache(store).erase(tenant)
+    erased["answers"] = await erase_answers(store, label)
+    return erased

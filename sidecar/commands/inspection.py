@@ -1,0 +1,146 @@
+"""What `tcva inspect` shows: each sample, the series they make, and what to change for those with nothing to judge."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from sidecar.config.policy import Policies
+from sidecar.core.records import Sample
+from sidecar.core.results import labels_json
+from sidecar.traces.skips import RAISE_LIMITS, REMEDIES
+from tcva.criteria import obstacle
+
+_SHOWN_CHARACTERS, _SHOWN_TEXTS, _SHOWN_SERIES = 300, 5, 50
+_UNSCORED_REMEDIES = {
+    "evidence_lost": (
+        f"The model was given evidence that the trace does not hold whole. {RAISE_LIMITS} For file_search, ask for "
+        'include=["file_search_call.results"]; Traceloop and Vercel do not record them even then.'
+    ),
+    "no_evidence": (
+        "No documents, tool results or facts in the prompt were found. A plain exchange needs `context`. If answers "
+        "must keep to the system prompt, set `grounding: required` on the domain."
+    ),
+    "no_question": "There is no user message. A plain exchange needs `question`.",
+}
+
+
+def sample_json(sample: Sample) -> dict[str, Any]:
+    shown, exchange = labels_json(sample), sample.exchange
+    if exchange is None:
+        return shown | {
+            "outcome": "skipped",
+            "reason": sample.skip,
+            "detail": _where(sample),
+            "remedy": REMEDIES[sample.skip or ""],
+        }
+    return (
+        shown
+        | {
+            "question": exchange.question,
+            "answer": exchange.answer,
+            "evidence": exchange.evidence or (),
+            "evidence_lost": exchange.evidence_lost,
+            "evidence_names": sample.evidence_names,
+            "retrieval": _retrieval(sample),
+            "history": [{"role": turn.role, "text": turn.text} for turn in exchange.history],
+            "tools_offered": exchange.tools_offered,
+        }
+        | ({} if sample.human is None else {"human": sample.human})
+    )
+
+
+def _retrieval(sample: Sample) -> str:
+    exchange = sample.exchange
+    if exchange and exchange.evidence_lost:
+        return "lost"
+    return "empty" if sample.retrieval_empty else "found" if exchange and exchange.evidence else "none"
+
+
+def _where(sample: Sample) -> str | None:
+    origin = sample.origin
+    place = f"{origin.topic}, partition {origin.partition}, offset {origin.offset}" if origin else None
+    return ": ".join(filter(None, (place, sample.detail))) or None
+
+
+def sample_view(sample: Sample) -> RenderableType:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", min_width=8, no_wrap=True)
+    grid.add_column(overflow="fold")
+    labels = labels_json(sample)
+    names = ("tenant", "domain", "conversation", "model", "prompt_version", "time")
+    grid.add_row("id", _text(sample.id or "(none)", "bold"))
+    grid.add_row("labels", _text(", ".join(f"{name}={labels[name]}" for name in names if name in labels)))
+    exchange = sample.exchange
+    if exchange is None:
+        grid.add_row("skipped", _text(" at ".join(filter(None, (sample.skip, _where(sample)))), "yellow"))
+        return Padding(grid, (0, 0, 1, 0), expand=False)
+    grid.add_row("question", _text(exchange.question or "(none)"))
+    grid.add_row("answer", _text(exchange.answer))
+    evidence = exchange.evidence or ()
+    for text, name in zip(evidence[:_SHOWN_TEXTS], sample.evidence_names, strict=False):
+        grid.add_row("evidence", _text(f"({name}) {text}" if name else text))
+    if len(evidence) > _SHOWN_TEXTS:
+        grid.add_row("", f"and {len(evidence) - _SHOWN_TEXTS} more")
+    notes = {"lost": "partly or wholly lost", "empty": "retrieval found nothing", "none": "none"}
+    if note := notes.get(_retrieval(sample)):
+        grid.add_row("evidence", _text(note, "yellow"))
+    return Padding(grid, (0, 0, 1, 0), expand=False)
+
+
+def _text(text: str, style: str = "") -> Text:
+    """One line, with nothing in it that a terminal would act on."""
+    line = " ".join(text[: 2 * _SHOWN_CHARACTERS].split())
+    shown = "".join(each if each.isprintable() else "\ufffd" for each in line[:_SHOWN_CHARACTERS])
+    return Text(shown + ("…" if len(line) > _SHOWN_CHARACTERS or len(text) > 2 * _SHOWN_CHARACTERS else ""), style)
+
+
+class Findings:
+    def __init__(self, policies: Policies) -> None:
+        self._policies = policies
+        self._seen: Counter[tuple[str, str]] = Counter()
+        self._ready: Counter[tuple[str, str]] = Counter()
+        self._skips: Counter[str] = Counter()
+        self._unscored: Counter[tuple[str, str]] = Counter()
+
+    @property
+    def total(self) -> int:
+        return self._seen.total()
+
+    def add(self, sample: Sample) -> None:
+        series = sample.tenant, sample.domain
+        self._seen[series] += 1
+        if sample.exchange is None:
+            self._skips[sample.skip or ""] += 1
+            return
+        self._ready[series] += 1
+        for criterion in self._policies.of(*series).criteria:
+            if reason := obstacle(sample.exchange, criterion):
+                self._unscored[criterion.name, reason] += 1
+
+    def views(self) -> Iterator[RenderableType]:
+        if not self.total:
+            yield ("Found no exchange and no model call. Check that an instrumentation library traces the calls.")
+            return
+        yield Text(f"{self._ready.total()} to judge, {self._skips.total()} skipped\n", "bold")
+        table = Table("tenant", "domain", "to judge", "skipped", "temperature", "sampled", box=None, pad_edge=False)
+        for series, count in self._seen.most_common(_SHOWN_SERIES):
+            policy, ready = self._policies.of(*series), self._ready[series]
+            figures = (ready, count - ready, policy.temperature, f"{policy.sample_rate * 100:g}%")
+            table.add_row(*map(_text, series), *map(str, figures))
+        yield table
+        if len(self._seen) > _SHOWN_SERIES:
+            yield f"and {len(self._seen) - _SHOWN_SERIES} more series"
+        for reason, count in self._skips.most_common():
+            yield from _advice(f"{count} skipped: {reason}", REMEDIES[reason])
+        for (criterion, reason), count in self._unscored.most_common():
+            yield from _advice(f"{count} with no {criterion} score: {reason}", _UNSCORED_REMEDIES[reason])
+
+
+def _advice(finding: str, remedy: str) -> Iterator[RenderableType]:
+    yield Text(f"\n{finding}", "yellow")
+    yield Padding(Text(remedy), (0, 0, 0, 2), expand=False)

@@ -1,0 +1,115 @@
+"""Resolves the config's levels into what applies to one series."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from sidecar.config import Config
+from sidecar.config.alerts import AlertSettings
+from sidecar.config.base import Section
+from sidecar.config.root import CacheConfig
+from sidecar.config.rules import Budget, Grounding, Retention, Rules
+from sidecar.config.sampling import is_sampled
+from sidecar.core.records import Sample
+from sidecar.core.time import DAY
+from tcva.criteria import BUILT_IN, DEFAULT_CRITERIA, Criterion
+from tcva.judges.settings import JudgeSettings
+from tcva.temperature import DEFAULT
+from tcva.verdicts import Verdict
+
+TEXT_RETENTION = 7 * DAY
+LEDGER_RETENTION = 396 * DAY
+
+S = TypeVar("S", bound=Section)
+Scope = tuple[str | None, str | None]
+"""A tenant and a domain, where None stands for all of them."""
+
+
+class Policy(Struct, frozen=True):
+    tenant: str | None
+    temperature: float
+    hallucination: Verdict
+    criteria: tuple[Criterion, ...]
+    judge: JudgeSettings
+    sample_rate: float
+    grounding: Grounding
+    budgets: tuple[tuple[Scope, Budget], ...]
+    alerts: AlertSettings
+    text_retention: float
+    ledger_retention: float
+    cache: CacheConfig
+
+
+class Policies:
+    """The policies under one config. A reload makes a new one."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.of = lru_cache(maxsize=8192)(self._resolve)
+        """The policy of a tenant and a domain. With no tenant, that of the domain as a whole."""
+        rates = [rules.sample_rate for _, rules in config.levels() if rules.sample_rate is not None]
+        self.highest_sample_rate = 1.0 if config.sample_rate is None else max(rates)
+        """What a trace is sampled at while its series is still unknown."""
+
+    def is_sampled(self, sample: Sample) -> bool:
+        """At the rate of its own series."""
+        return is_sampled(sample.trace_id or sample.key, self.of(sample.tenant, sample.domain).sample_rate)
+
+    def judges(self) -> set[JudgeSettings]:
+        named = {rules.judge for _, rules in self.config.levels() if rules.judge}
+        return named | {self.config.judge or JudgeSettings()}
+
+    def _resolve(self, tenant: str | None, domain: str) -> Policy:
+        config = self.config
+        of_tenant = config.tenants.get(tenant) if tenant else None
+        domain_name, of_domain = _for_domain(config.domains, domain)
+        both_name, of_both = _for_domain(of_tenant.domains if of_tenant else {}, domain)
+        levels = [rules for rules in (of_both, of_tenant, of_domain, config) if rules]
+        budgets: list[tuple[Scope, Budget | None]] = [
+            ((None, None), config.budget),
+            ((None, domain_name), of_domain.budget if of_domain else None),
+            ((tenant, None), (of_tenant.budget if of_tenant else None) or config.tenant_budget),
+            ((tenant, both_name), of_both.budget if of_both else None),
+        ]
+        names = _first(levels, "criteria", [criterion.name for criterion in DEFAULT_CRITERIA])
+        retention = _merged(Retention, [rules.retention for rules in levels])
+        return Policy(
+            tenant=tenant,
+            temperature=_strictest(of_both) or _strictest(of_tenant, of_domain) or config.temperature or DEFAULT,
+            hallucination=Verdict(_first(levels, "hallucination", Verdict.MINOR)),
+            criteria=tuple(map(self._criterion, dict.fromkeys(names))),
+            judge=_first(levels, "judge", JudgeSettings()),
+            sample_rate=_first(levels, "sample_rate", 1.0),
+            grounding=_first(levels, "grounding", "auto"),
+            budgets=tuple((scope, budget) for scope, budget in budgets if budget and budget != Budget()),
+            alerts=_merged(AlertSettings, [rules.alerts for rules in levels]),
+            text_retention=TEXT_RETENTION if retention.text is None else retention.text,
+            ledger_retention=LEDGER_RETENTION if retention.ledger is None else retention.ledger,
+            cache=config.cache,
+        )
+
+    def _criterion(self, name: str) -> Criterion:
+        own = self.config.checks.get(name)
+        return Criterion(name, own.check, own.history) if own else BUILT_IN[name]
+
+
+def _for_domain(levels: Mapping[str, Rules], domain: str) -> tuple[str, Rules | None]:
+    """`medical@staging` follows the rules of `medical` unless it has its own."""
+    name = domain if domain in levels else domain.rpartition("@")[0]
+    return name, levels.get(name)
+
+
+def _strictest(*levels: Rules | None) -> float | None:
+    return min((rules.temperature for rules in levels if rules and rules.temperature), default=None)
+
+
+def _first(levels: Sequence[Rules], key: str, default: object) -> Any:
+    return next((value for rules in levels if (value := getattr(rules, key)) is not None), default)
+
+
+def _merged(kind: type[S], sections: Sequence[S | None]) -> S:
+    """Each key from the first section that sets it."""
+    keys = {key: getattr(each, key) for each in reversed(sections) if each for key in each.model_fields_set}
+    return kind().model_copy(update=keys)

@@ -1,0 +1,133 @@
+"""One series, or a domain as a whole, over time: its signals, its alerts and what changed."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sidecar.alerts import repository
+from sidecar.alerts.alert import Alert
+from sidecar.alerts.detector.status import SeriesStatus
+from sidecar.console.api.overview import alert_json, health_of
+from sidecar.console.bins import Bins
+from sidecar.console.readings import History, means
+from sidecar.console.request import RANGES, Ask
+from sidecar.console.rollup import summary
+from sidecar.console.rollup.worst import TENANTS_SHOWN
+from sidecar.console.variants import variants_json
+from sidecar.core.arrays import Floats
+from sidecar.core.series import Series
+from sidecar.core.time import HOUR, MINUTE, iso_time
+from sidecar.http.access import Refused
+from sidecar.ledger import pages
+from sidecar.ledger.cells import Cells, Kind
+from sidecar.ledger.signals import HALLUCINATED, Signal
+
+Timeline = dict[Signal, tuple[Floats, Floats]]
+"""Answers and totals at each point."""
+
+_RECENT_PART = 0.25
+
+
+def focus_of(ask: Ask, alerts: Sequence[Alert]) -> Alert | None:
+    """Of the alerts that are asked for, or else of all: the oldest that fires. Failing that, the last asked for."""
+    named = [alert for alert in alerts if ask.query.alert in (alert.watch.alert, alert.id)]
+    firing = [alert for alert in named or alerts if alert.end is None]
+    return min(firing, key=lambda alert: (alert.start, alert.signal.order()), default=named[-1] if named else None)
+
+
+async def series(ask: Ask) -> dict[str, Any]:
+    tenant, domain = ask.query.tenant, ask.need("domain")
+    alerts = await repository.read_alerts(ask.store, tenant, domain)
+    focus = focus_of(ask, alerts)
+    if tenant is None:
+        name = ask.range("24h", summary.SIGNALS_KEPT)
+        members, hourly = await _domain(ask, RANGES[name], focus)
+    else:
+        name, members, hourly = ask.range(_range_around(focus, ask.now)), [await ask.known_series()], None
+    since = ask.now - RANGES[name]
+    ledgers = await asyncio.gather(*(pages.read_history(ask.store, each, since) for each in members))
+    statuses = await repository.read_statuses(ask.store)
+    status = next((each for each in statuses if (each.tenant, each.domain) == (tenant, domain)), None)
+    split = focus.start * MINUTE if focus and focus.start * MINUTE > since else ask.now - RANGES[name] * _RECENT_PART
+
+    def work() -> dict[str, Any]:
+        policy = ask.policies.of(tenant, domain)
+        history = History.of((cells, ask.policies.of(*each)) for cells, each in zip(ledgers, members, strict=True))
+        bins, timeline = hourly or _timeline(history, Bins.fitting(ledgers[0], RANGES[name], ask.now))
+        scored = any(signal.name == "score" for signal in timeline)
+        return {
+            "tenant": tenant,
+            "domain": domain,
+            "health": health_of(status, policy, scored, any(map(len, ledgers))),
+            "temperature": None if tenant is None else policy.temperature,
+            "range": name,
+            **bins.to_json(),
+            "signals": [_signal_json(signal, *points, status) for signal, points in timeline.items()],
+            "alerts": [
+                alert_json(each) | {"focus": each is focus}
+                for each in reversed(alerts)
+                if each.end is None or each.end * MINUTE > since or each is focus
+            ],
+            "judge_changes": _judge_changes(ledgers),
+            "split": iso_time(split),
+            "variants": variants_json(history, split),
+            "tenants": [each.tenant for each in members],
+        }
+
+    return await asyncio.to_thread(work)
+
+
+async def accept(ask: Ask) -> dict[str, Any]:
+    accepted = await repository.accept(ask.store, ask.query.tenant, ask.need("domain"), ask.query.alert)
+    if not accepted:
+        raise Refused(404, "no learned alert fires there; floors and ceilings are changed in the config")
+    return {"accepted": list(map(alert_json, accepted))}
+
+
+async def _domain(ask: Ask, length: float, focus: Alert | None) -> tuple[list[Series], tuple[Bins, Timeline]]:
+    """A domain may have a thousand tenants, so its charts come from the summary and its details from the worst few."""
+    if not (members := await ask.all_series()):
+        raise Refused(404, "nothing is recorded for that domain")
+    trends, _ = await summary.read_trends(ask.store, members, ask.now)
+    hours = summary.hours_touched(ask.now - length, ask.now)
+    bins = Bins.between(hours[0], ask.now, HOUR)
+    answers, total = (bins.gather(each.sum(axis=1)[:, -len(hours) :]) for each in (trends.answers, trends.total))
+    timeline = {signal: (answers[place], total[place]) for place, signal in enumerate(trends.signals)}
+    signal, since = (focus.signal, focus.start * MINUTE) if focus else (HALLUCINATED, 0)
+    return trends.worst(signal, since, TENANTS_SHOWN), (bins, timeline)
+
+
+def _range_around(alert: Alert | None, now: float) -> str:
+    if alert is None:
+        return "24h"
+    needed = max(2 * (now - alert.start * MINUTE), RANGES["6h"])
+    return next((name for name, length in RANGES.items() if length >= needed), "1y")
+
+
+def _timeline(history: History, bins: Bins) -> tuple[Bins, Timeline]:
+    return bins, {signal: each.by(bins.of(each.start), bins.size) for signal, each in history.readings.items()}
+
+
+def _signal_json(signal: Signal, answers: Floats, total: Floats, status: SeriesStatus | None) -> dict[str, Any]:
+    watched = (each for each in (status.signals if status else ()) if each.alert.signal(each.criterion) == signal)
+    baseline = next(watched, None)
+    return signal.to_json() | {
+        "mean": float(means(answers.sum(), total.sum())),
+        **{name: getattr(baseline, name, None) for name in ("usual", "present", "detectable")},
+        "values": means(answers, total).tolist(),
+        "answers": answers.astype(int).tolist(),
+    }
+
+
+def _judge_changes(ledgers: Sequence[Cells]) -> list[dict[str, str]]:
+    """When each version of the judge but the earliest first appears."""
+    first: dict[str, float] = {}
+    for cells in ledgers:
+        starts = np.full(len(cells.facets), np.inf)
+        np.minimum.at(starts, cells.facet, cells.start)
+        for facet, start in zip(cells.facets, starts.tolist(), strict=True):
+            if facet.kind == Kind.TALLY and start < first.get(facet.judge, np.inf):
+                first[facet.judge] = start
+    return [{"time": iso_time(first[judge]), "judge": judge} for judge in sorted(first, key=first.__getitem__)[1:]]

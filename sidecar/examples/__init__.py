@@ -1,0 +1,1 @@
+"""Judged answers that are stored with their text, for people to read in the console."""

@@ -1,0 +1,114 @@
+"""Folds the journal into the ledger's pages and runs its followers, on the one replica that holds the lease."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from sidecar.config.policy import Policies
+from sidecar.core.errors import StoreUnavailable
+from sidecar.core.loops import repeat
+from sidecar.core.series import Series
+from sidecar.core.time import HOUR
+from sidecar.ledger import pages
+from sidecar.ledger.entries import decode_entry
+from sidecar.ledger.projection import Follower
+from sidecar.store.base import Journal, Store, Writes
+
+_BATCH = 5000
+_LEASE = 15.0
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
+_PAUSE_PER_SERIES = 0.03
+"""A round costs by its series. So a small ledger is a second behind, and a large one takes little of a core."""
+_SWEEP_EVERY = 300.0
+_TIDIED_AT_ONCE = 50
+
+
+class Keeper:
+    """The lease only saves double work. What keeps the ledger exact is that a commit fails after any other."""
+
+    def __init__(self, store: Store, followers: Sequence[Follower], policies: Callable[[], Policies]) -> None:
+        self._store, self._followers, self._policies = store, followers, policies
+        self._name = secrets.token_hex(8)
+        self._leading = False
+        self._revision: str | None = None
+        self._series_touched = 0
+        self._untidy: list[Series] = []
+        self._next_tidy = self._next_sweep = 0.0
+
+    async def run(self, stop: asyncio.Event) -> None:
+        await asyncio.gather(repeat(self._hold_lease, stop), repeat(self._round, stop))
+        if self._leading:
+            with suppress(StoreUnavailable):
+                await self.fold(time.time())
+                await self._store.lead(self._name, time.time(), 0)
+
+    async def fold(self, now: float) -> bool:
+        """Folds one batch. Returns whether that emptied the journal."""
+        journal = await self._read(_BATCH)
+        entries, caught_up = list(map(decode_entry, journal.entries)), len(journal.entries) < _BATCH
+        self._series_touched = len({(entry.tenant, entry.domain) for entry in entries})
+        for follower in self._followers:
+            entries = follower.mark(entries, now)
+        writes = await pages.fold(self._store, entries)
+        for follower in self._followers:
+            writes |= await follower.advance(self._store, entries, self._policies(), now, caught_up)
+        return await self._commit(journal, writes) and caught_up
+
+    async def tidy(self, series: Sequence[Series], now: float) -> None:
+        journal = await self._read(0)
+        writes: Writes = {}
+        for each in series:
+            writes |= await pages.tidy(self._store, each, self._policies().of(*each).ledger_retention, now)
+        await self._commit(journal, writes)
+
+    async def erase(self, tenant: str) -> int:
+        """Removes a tenant from the ledger and its followers, with or without the lease. Returns its series' count."""
+        while True:
+            if not await self.fold(time.time()):
+                continue
+            journal = await self._read(0)
+            own = [series for series in await pages.all_series(self._store) if series.tenant == tenant]
+            writes: Writes = {}
+            for series in own:
+                writes |= await pages.erase(self._store, series)
+            for follower in self._followers:
+                writes |= await follower.forget(self._store, tenant)
+            if await self._commit(journal, writes):
+                return len(own)
+
+    async def _hold_lease(self) -> float:
+        now = time.time()
+        self._leading = await self._store.lead(self._name, now, now + _LEASE)
+        return _LEASE / 5
+
+    async def _round(self) -> float:
+        if not self._leading:
+            return _SHORTEST_PAUSE / 2
+        now = time.time()
+        if not await self.fold(now):
+            return 0
+        if now >= self._next_tidy and not self._untidy:
+            self._untidy, self._next_tidy = await pages.all_series(self._store), now + HOUR
+        if self._untidy:
+            batch, self._untidy = self._untidy[:_TIDIED_AT_ONCE], self._untidy[_TIDIED_AT_ONCE:]
+            await self.tidy(batch, now)
+        if now >= self._next_sweep:
+            self._next_sweep = now + _SWEEP_EVERY
+            await self._store.sweep(now)
+        return min(max(self._series_touched * _PAUSE_PER_SERIES, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
+    async def _read(self, limit: int) -> Journal:
+        journal = await self._store.journal(limit)
+        # Until the commit succeeds, the followers' memory may be ahead of the store.
+        known, self._revision = self._revision, None
+        if journal.revision != known:
+            for follower in self._followers:
+                await follower.load(self._store)
+        return journal
+
+    async def _commit(self, journal: Journal, writes: Writes) -> bool:
+        changes = writes or journal.entries
+        self._revision = await self._store.commit(journal, writes) if changes else journal.revision
+        return self._revision is not None

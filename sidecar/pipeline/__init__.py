@@ -1,0 +1,1 @@
+"""Moves each exchange through the inbox, from its arrival to its entry in the journal."""

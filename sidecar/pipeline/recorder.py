@@ -1,0 +1,55 @@
+"""Ends exchanges: into the ledger first, and only then out to metrics, sinks and the console."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from sidecar.config.policy import Policies
+from sidecar.core.errors import StoreUnavailable
+from sidecar.core.loops import Batcher
+from sidecar.core.results import Result
+from sidecar.core.series import Series
+from sidecar.examples.picker import AnswerPicker
+from sidecar.judging.cache import without_reasons
+from sidecar.ledger.entries import Entry
+from sidecar.sinks.base import Sink
+from sidecar.store.base import Ending, Job, Store, Timing
+from sidecar.telemetry.metrics import Metrics
+
+
+class Recorder:
+    def __init__(self, store: Store, policies: Callable[[], Policies], metrics: Metrics, sinks: Sequence[Sink]) -> None:
+        self._store, self._policies, self._metrics, self._sinks = store, policies, metrics, sinks
+        self._picker = AnswerPicker()
+        self.end = Batcher(self.end_all)
+        """Takes a job and its result."""
+
+    async def end_all(self, ended: Sequence[tuple[Job, Result]]) -> list[bool]:
+        """False for a job that another replica had ended."""
+        policies, now = self._policies(), time.time()
+        entries = [Entry.of(result, Series.from_key(job.lane)) for job, result in ended]
+        endings = [Ending(job.key, msgpack.encode(entry)) for (job, _), entry in zip(ended, entries, strict=True)]
+        firsts = await self._store.finish(endings, Timing(now, policies.config.inbox.horizon))
+        answers = []
+        for (_, result), entry, first in zip(ended, entries, firsts, strict=True):
+            if not first:
+                continue
+            self._metrics.count_ending(entry, result, now)
+            retention = policies.of(*entry.series).text_retention
+            for sink in self._sinks:
+                sink.publish(result if retention else _without_text(result))
+            if answer := self._picker.pick(result, entry.series, retention, policies.config.limits):
+                answers.append(answer)
+        if answers:
+            # Examples are not worth holding work up for.
+            with suppress(StoreUnavailable):
+                await self._store.keep(answers, now)
+        return firsts
+
+
+def _without_text(result: Result) -> Result:
+    assessments = {name: without_reasons(assessment) for name, assessment in result.assessments.items()}
+    return replace(result, sample=replace(result.sample, exchange=None), assessments=assessments)

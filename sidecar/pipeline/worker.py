@@ -1,0 +1,126 @@
+"""Leases jobs as the judges have room, and sees each to its end or back into the inbox."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from sidecar.config.policy import Policies
+from sidecar.core.errors import StoreUnavailable
+from sidecar.core.loops import RETRY_PAUSE, Batcher, despite_outage, repeat, wait_for, warn_of_bug
+from sidecar.core.results import Outcome, Result
+from sidecar.core.series import Series
+from sidecar.judging.evaluator import Evaluator, unjudged
+from sidecar.judging.pool import Panel, Postponed
+from sidecar.pipeline.intake import LEASE, decode_sample
+from sidecar.pipeline.recorder import Recorder
+from sidecar.store.base import Job, Store
+
+_POLL, _IDLE_POLL = 0.05, 0.25
+"""How soon jobs that another replica queued are seen. The replica's own wake it at once."""
+_MOST_STRIKES, _MOST_SUSPECTS = 8, 10_000
+_MAY_BE_THE_EXCHANGES_FAULT = ("timeout", "provider_error")
+
+
+class Worker:
+    def __init__(
+        self,
+        store: Store,
+        policies: Callable[[], Policies],
+        panel: Panel,
+        evaluator: Evaluator,
+        recorder: Recorder,
+        queued: asyncio.Event,
+    ) -> None:
+        self._store, self._policies, self._panel = store, policies, panel
+        self._evaluator, self._recorder, self._wake = evaluator, recorder, queued
+        self._held: dict[str, asyncio.Task[None]] = {}
+        self._more_waiting = False
+        self._suspects: dict[str, tuple[int, int]] = {}
+        self._release = Batcher(self._release_all)
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """After `stop`, lets the work in hand finish within the grace period and hands the rest back."""
+        drained = asyncio.Event()
+        renewing = asyncio.create_task(repeat(self._renew, drained))
+        await repeat(self._lease, stop)
+        if self._held:
+            await asyncio.wait(self._held.values(), timeout=self._policies().config.shutdown_grace)
+        drained.set()
+        await renewing
+        if unfinished := dict(self._held):
+            for task in unfinished.values():
+                task.cancel()
+            with suppress(StoreUnavailable):
+                await self._store.release(list(unfinished))
+
+    async def _lease(self) -> float:
+        self._wake.clear()
+        if (room := self._panel.capacity - len(self._held)) > 0:
+            now = time.time()
+            jobs = await self._store.lease(room, now, now + LEASE)
+            self._more_waiting = len(jobs) == room
+            for job in jobs:
+                # After an outage of the store, a lease can run out and come back to the replica that still has it.
+                if job.key not in self._held:
+                    self._held[job.key] = asyncio.create_task(self._work(job))
+        else:
+            self._more_waiting = True
+        await wait_for(self._wake, _POLL if self._held else _IDLE_POLL)
+        return 0
+
+    async def _renew(self) -> float:
+        if self._held:
+            await self._store.renew(list(self._held), time.time() + LEASE)
+        return LEASE / 5
+
+    async def _work(self, job: Job) -> None:
+        try:
+            ending = job, await self._result(job)
+            await despite_outage(lambda: self._recorder.end(ending))
+        except Postponed as postponed:
+            await self._release((job.key, postponed.until))
+        except StoreUnavailable:
+            await asyncio.sleep(RETRY_PAUSE)
+            await self._release((job.key, 0))
+        except Exception as error:
+            warn_of_bug(error)
+        finally:
+            del self._held[job.key]
+            if self._more_waiting:
+                self._wake.set()
+
+    async def _result(self, job: Job) -> Result:
+        policies = self._policies()
+        sample, policy = decode_sample(job.body), policies.of(*Series.from_key(job.lane))
+        if job.time < time.time() - policies.config.inbox.horizon:
+            return unjudged(sample, policy, Outcome.SKIPPED, "expired")
+        try:
+            return await self._evaluator.evaluate(sample, policy)
+        except Postponed as postponed:
+            if postponed.cause and self._strikes_out(job, postponed.cause.reason, postponed.seat.successes):
+                return unjudged(sample, policy, Outcome.FAILED, postponed.cause.reason)
+            raise
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            warn_of_bug(error)
+            return unjudged(sample, policy, Outcome.FAILED, "internal_error")
+
+    def _strikes_out(self, job: Job, reason: str, successes: int) -> bool:
+        """An exchange that keeps failing while others succeed is the fault itself. In an outage none strikes out."""
+        if reason not in _MAY_BE_THE_EXCHANGES_FAULT:
+            return False
+        strikes, successes_then = self._suspects.pop(job.key, (0, successes))
+        strikes += successes > successes_then
+        if len(self._suspects) >= _MOST_SUSPECTS:
+            del self._suspects[next(iter(self._suspects))]
+        self._suspects[job.key] = strikes, successes
+        return strikes >= _MOST_STRIKES
+
+    async def _release_all(self, jobs: list[tuple[str, float]]) -> list[None]:
+        # If this fails, the leases run out by themselves.
+        with suppress(StoreUnavailable):
+            for until in {until for _, until in jobs}:
+                await self._store.release([key for key, own in jobs if own == until], until)
+        return [None] * len(jobs)

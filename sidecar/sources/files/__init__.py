@@ -1,0 +1,1 @@
+"""Reads exchanges and traces from files."""

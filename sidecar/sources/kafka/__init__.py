@@ -1,0 +1,1 @@
+"""Reads Kafka topics as a consumer group."""

@@ -1,0 +1,1 @@
+"""The store on Redis, for any number of replicas."""

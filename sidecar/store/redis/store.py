@@ -1,0 +1,177 @@
+"""The store on Redis. Each step is one Lua script call, which makes it atomic."""
+
+import secrets
+from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
+from importlib.resources import files
+from itertools import chain
+from typing import Any
+
+from msgspec.structs import astuple
+from redis.commands.core import AsyncScript
+from redis.exceptions import AuthenticationError, OutOfMemoryError, RedisError, ResponseError
+
+from sidecar.config.redis import RedisConfig
+from sidecar.core.errors import StoreUnavailable
+from sidecar.core.records import Piece
+from sidecar.store import base
+from sidecar.store.base import Depth, Ending, Job, Journal, Kept, Receipt, Timing, Trace, Writes
+from sidecar.store.redis.client import connect
+
+_CONSTANTS = ("FRESH_FOR", "TWIN_WITHIN", "TWIN_MEMORY", "CLOCK_SLACK", "WRITER_MEMORY")
+
+
+class RedisStore:
+    def __init__(self, config: RedisConfig) -> None:
+        self._redis = connect(config)
+        self._prefix = f"{config.prefix}:"
+        self._salt = secrets.token_bytes(16)
+        self._inbox, self._state = self._script("inbox"), self._script("state")
+
+    async def open(self) -> bytes:
+        # Offering the salt in use keeps it the same if Redis has been emptied.
+        found, self._salt = await self._step(self._state, "open", base.FORMAT_VERSION, self._salt)
+        base.check_format(found.decode(), "Redis")
+        return bytes(self._salt)
+
+    async def aclose(self) -> None:
+        await self._redis.aclose()
+
+    async def warnings(self) -> list[str]:
+        try:
+            info = await self._redis.info()
+        except ResponseError:
+            return ["Redis does not allow INFO: check yourself that appendonly is yes and maxmemory-policy noeviction"]
+        except (RedisError, OSError) as error:
+            raise _unavailable(error) from None
+        warnings = []
+        if not info.get("aof_enabled"):
+            warnings.append("Redis is not append-only, so a crash loses counts: set `appendonly yes`")
+        if info.get("maxmemory_policy", "noeviction") != "noeviction":
+            warnings.append("Redis may evict the inbox and the ledger: set `maxmemory-policy noeviction`")
+        return warnings
+
+    async def accept(self, jobs: Sequence[Job], pieces: Sequence[Piece], timing: Timing, writer: str = "") -> Receipt:
+        arguments = chain(astuple(timing), (writer, len(jobs)), _fields(jobs), _fields(pieces))
+        return _receipt(await self._step(self._inbox, "accept", *arguments))
+
+    async def lease_traces(self, limit: int, now: float, until: float) -> list[Trace]:
+        rows = await self._step(self._inbox, "lease_traces", limit, now, until)
+        return [Trace(trace.decode(), bodies, float(first), float(last)) for trace, bodies, first, last in rows]
+
+    async def close_traces(self, closings: Sequence[tuple[Trace, Sequence[Job]]], timing: Timing) -> Receipt:
+        each = ((trace.id, len(trace.bodies), len(jobs), *_fields(jobs)) for trace, jobs in closings)
+        return _receipt(await self._step(self._inbox, "close_traces", *astuple(timing), *chain.from_iterable(each)))
+
+    async def defer_traces(self, traces: Sequence[Trace], max_wait: float) -> None:
+        each = ((trace.id, len(trace.bodies), trace.first_seen + max_wait) for trace in traces)
+        await self._step(self._inbox, "defer_traces", *chain.from_iterable(each))
+
+    async def lease(self, limit: int, now: float, until: float) -> list[Job]:
+        return _jobs(await self._step(self._inbox, "lease", limit, now, until))
+
+    async def lease_surplus(self, count: int, until: float) -> list[Job]:
+        return _jobs(await self._step(self._inbox, "lease_surplus", count, until))
+
+    async def renew(self, keys: Sequence[str], until: float) -> None:
+        await self._step(self._inbox, "renew", until, *keys)
+
+    async def release(self, keys: Sequence[str], rest_until: float = 0) -> None:
+        await self._step(self._inbox, "release", rest_until, *keys)
+
+    async def finish(self, endings: Sequence[Ending], timing: Timing) -> list[bool]:
+        return list(map(bool, await self._step(self._inbox, "finish", *astuple(timing), *_fields(endings))))
+
+    async def drop_lanes(self, prefix: str, timing: Timing) -> int:
+        return int(await self._step(self._inbox, "drop_lanes", *astuple(timing), prefix))
+
+    async def depth(self) -> Depth:
+        return Depth(*await self._step(self._inbox, "depth"))
+
+    async def keep(self, values: Sequence[Kept], now: float) -> None:
+        await self._step(self._state, "keep", now, *_fields(values))
+
+    async def fetch(self, shelf: str, names: Sequence[str], now: float) -> list[bytes | None]:
+        return list(await self._step(self._state, "fetch", shelf, now, *names))
+
+    async def browse(self, shelf: str, limit: int, now: float) -> list[tuple[str, bytes]]:
+        return [(name.decode(), value) for name, value in await self._step(self._state, "browse", shelf, limit, now)]
+
+    async def discard(self, shelf_prefix: str, name_prefix: str = "") -> int:
+        return int(await self._step(self._state, "discard", shelf_prefix, name_prefix))
+
+    async def sweep(self, now: float) -> None:
+        await self._step(self._state, "sweep", now)
+
+    async def add(self, group: str, amounts: Mapping[str, int], now: float, expires: float) -> dict[str, int]:
+        values = await self._step(self._state, "add", group, expires - now, *chain.from_iterable(amounts.items()))
+        return dict(zip(amounts, values, strict=True))
+
+    async def counters(self, group: str) -> dict[str, int]:
+        values = await _reply(self._redis.hgetall(f"{self._prefix}counters:{group}"))
+        return {name.decode(): int(value) for name, value in values.items()}
+
+    async def admit(self, group: str, names: Sequence[str], capacity: int, now: float, idle: float) -> list[bool]:
+        return list(map(bool, await self._step(self._state, "admit", group, capacity, now, idle, *names)))
+
+    async def expel(self, group: str, prefix: str) -> None:
+        await self._step(self._state, "expel", group, prefix)
+
+    async def lead(self, holder: str, now: float, until: float) -> bool:
+        return bool(await self._step(self._state, "lead", holder, now, until))
+
+    async def journal(self, limit: int) -> Journal:
+        revision, entries, position = await self._step(self._state, "journal", limit)
+        return Journal(revision.decode(), entries, position.decode())
+
+    async def commit(self, journal: Journal, writes: Writes) -> str | None:
+        revision = secrets.token_hex(8)
+        each = ((*place, int(value is not None), value or b"") for place, value in writes.items())
+        arguments = chain((journal.revision, revision, journal.position), chain.from_iterable(each))
+        return revision if await self._step(self._state, "commit", *arguments) else None
+
+    async def read(self, places: Sequence[tuple[str, str]]) -> list[bytes | None]:
+        return list(await self._step(self._state, "read", *chain.from_iterable(places)))
+
+    async def read_folder(self, folder: str) -> dict[str, bytes]:
+        documents = await _reply(self._redis.hgetall(f"{self._prefix}folder:{folder}"))
+        return {name.decode(): value for name, value in documents.items()}
+
+    async def names(self, folder: str) -> list[str]:
+        return [name.decode() for name in await _reply(self._redis.hkeys(f"{self._prefix}folder:{folder}"))]
+
+    def _script(self, name: str) -> AsyncScript:
+        constants = "".join(f"local {constant} = {getattr(base, constant)} " for constant in _CONSTANTS)
+        sources = (files(__package__).joinpath("lua", f"{part}.lua").read_text() for part in ("common", name))
+        return self._redis.register_script(constants + "".join(sources))
+
+    async def _step(self, script: AsyncScript, step: str, *arguments: Any) -> Any:
+        return await _reply(script(args=(self._prefix, step, *arguments)))
+
+
+async def _reply(command: Awaitable[Any]) -> Any:
+    try:
+        return await command
+    except (RedisError, OSError) as error:
+        raise _unavailable(error) from None
+
+
+def _unavailable(error: Exception) -> StoreUnavailable:
+    if isinstance(error, AuthenticationError):
+        return StoreUnavailable("Redis refused the password: check redis.password or TCVA_REDIS_PASSWORD")
+    if isinstance(error, OutOfMemoryError):
+        return StoreUnavailable("Redis is full: raise its maxmemory, or lower inbox.max_megabytes or cache.max_entries")
+    # Redis quotes the arguments of a command that it does not know, and those may hold text.
+    return StoreUnavailable(f"Redis is not available: {str(error).partition(', with args')[0] or type(error).__name__}")
+
+
+def _fields(rows: Iterable[Job | Piece | Ending | Kept]) -> Iterator[Any]:
+    return chain.from_iterable(map(astuple, rows))
+
+
+def _jobs(rows: list[list[bytes]]) -> list[Job]:
+    return [Job(key.decode(), lane.decode(), float(time), body) for key, lane, time, body in rows]
+
+
+def _receipt(reply: list[Any]) -> Receipt:
+    duplicates, late, serial, depth = reply
+    return Receipt(duplicates, late, serial, Depth(*depth))

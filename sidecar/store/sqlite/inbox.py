@@ -1,0 +1,199 @@
+"""The inbox on SQLite."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+
+from sidecar.core.records import Piece
+from sidecar.store.base import (
+    CLOCK_SLACK,
+    FRESH_FOR,
+    TWIN_MEMORY,
+    TWIN_WITHIN,
+    WRITER_MEMORY,
+    Depth,
+    Ending,
+    Job,
+    Receipt,
+    Timing,
+    Trace,
+)
+from sidecar.store.sqlite.file import SQLiteFile, transaction
+
+_WAITING = "FROM jobs WHERE lane = ? AND leased_until IS NULL"
+_NEXT_TURN = "(SELECT coalesce(max(turn), 0) + 1 FROM lanes)"
+
+
+class SQLiteInbox(SQLiteFile):
+    @transaction
+    def accept(self, jobs: Sequence[Job], pieces: Sequence[Piece], timing: Timing, writer: str = "") -> Receipt:
+        serial = self.value(
+            "INSERT INTO writers VALUES (?, 1, ?) "
+            "ON CONFLICT DO UPDATE SET serial = serial + 1, expires = excluded.expires RETURNING serial",
+            writer,
+            timing.now + WRITER_MEMORY,
+        )
+        duplicates, late = self._queue(jobs, timing), 0
+        for piece in pieces:
+            if self._was_ended(f"trace {piece.trace}"):
+                late += 1
+            elif self.change("INSERT OR IGNORE INTO pieces VALUES (?, ?, ?)", piece.trace, piece.id, piece.body):
+                self.db.execute(
+                    "INSERT INTO traces VALUES (:id, :now + min(:settle, :cap), :now, :time) ON CONFLICT DO UPDATE "
+                    "SET due = min(:now + :settle, first_seen + :cap), last_record_time = max(last_record_time, :time)",
+                    {"id": piece.trace, "time": piece.time}
+                    | {"now": timing.now, "settle": timing.settle, "cap": timing.max_wait},
+                )
+        return Receipt(duplicates, late, serial, self._depth())
+
+    @transaction
+    def lease_traces(self, limit: int, now: float, until: float) -> list[Trace]:
+        due = self.db.execute(
+            "UPDATE traces SET due = ? WHERE id IN (SELECT id FROM traces WHERE due <= ? ORDER BY due LIMIT ?) "
+            "RETURNING id, first_seen, last_record_time",
+            (until, now, limit),
+        ).fetchall()
+        return [
+            Trace(trace, self.column("SELECT body FROM pieces WHERE trace = ?", trace), first_seen, last_record_time)
+            for trace, first_seen, last_record_time in due
+        ]
+
+    @transaction
+    def close_traces(self, closings: Sequence[tuple[Trace, Sequence[Job]]], timing: Timing) -> Receipt:
+        duplicates = 0
+        for trace, jobs in closings:
+            if self._is_unchanged(trace):
+                duplicates += self._queue(jobs, timing)
+                self.change("DELETE FROM pieces WHERE trace = ?", trace.id)
+                self.change("DELETE FROM traces WHERE id = ?", trace.id)
+                if jobs:
+                    self._mark_ended(f"trace {trace.id}", timing)
+        return Receipt(duplicates, 0, 0, self._depth())
+
+    @transaction
+    def defer_traces(self, traces: Sequence[Trace], max_wait: float) -> None:
+        for trace in filter(self._is_unchanged, traces):
+            self.change("UPDATE traces SET due = first_seen + ? WHERE id = ?", max_wait, trace.id)
+
+    @transaction
+    def lease(self, limit: int, now: float, until: float) -> list[Job]:
+        for key in self.column("SELECT key FROM jobs WHERE leased_until <= ?", now):
+            self._put_back(key)
+        jobs: list[Job] = []
+        for oldest in (now - FRESH_FOR, float("-inf")):
+            lanes = self.column("SELECT lane FROM lanes WHERE rest_until <= ? ORDER BY turn", now)
+            # A lane that gives a job joins the end of the list again.
+            for lane in lanes:
+                if len(jobs) == limit:
+                    return jobs
+                newest = self.db.execute(f"SELECT key, time {_WAITING} ORDER BY time DESC LIMIT 1", (lane,)).fetchone()
+                if newest is None:
+                    self.change("DELETE FROM lanes WHERE lane = ?", lane)
+                elif newest[1] >= oldest:
+                    jobs.append(self._hand_out(newest[0], until))
+                    self.change(f"UPDATE lanes SET turn = {_NEXT_TURN} WHERE lane = ?", lane)
+                    lanes.append(lane)
+        return jobs
+
+    @transaction
+    def lease_surplus(self, count: int, until: float) -> list[Job]:
+        longest = self.db.execute(
+            "SELECT -count(*), lane FROM jobs WHERE leased_until IS NULL GROUP BY lane"
+        ).fetchall()
+        heapq.heapify(longest)
+        cuts: Counter[str] = Counter()
+        for _ in range(min(count, -sum(length for length, _ in longest))):
+            length, lane = longest[0]
+            heapq.heapreplace(longest, (length + 1, lane))
+            cuts[lane] += 1
+        return [
+            self._hand_out(key, until)
+            for lane, cut in cuts.items()
+            for key in self.column(f"SELECT key {_WAITING} ORDER BY random() LIMIT ?", lane, cut)
+        ]
+
+    @transaction
+    def renew(self, keys: Sequence[str], until: float) -> None:
+        for key in keys:
+            self.change("UPDATE jobs SET leased_until = ? WHERE key = ? AND leased_until IS NOT NULL", until, key)
+
+    @transaction
+    def release(self, keys: Sequence[str], rest_until: float = 0) -> None:
+        for key in keys:
+            if (lane := self._put_back(key)) is not None and rest_until:
+                self.change("UPDATE lanes SET rest_until = ? WHERE lane = ?", rest_until, lane)
+
+    @transaction
+    def finish(self, endings: Sequence[Ending], timing: Timing) -> list[bool]:
+        ended = [self._end(ending.key, timing) for ending in endings]
+        entries = [(ending.entry,) for ending, first in zip(endings, ended, strict=True) if first]
+        self.db.executemany("INSERT INTO journal (entry) VALUES (?)", entries)
+        return ended
+
+    @transaction
+    def drop_lanes(self, prefix: str, timing: Timing) -> int:
+        self.change("DELETE FROM lanes WHERE instr(lane, ?) = 1", prefix)
+        return sum(
+            self._end(key, timing) for key in self.column("SELECT key FROM jobs WHERE instr(lane, ?) = 1", prefix)
+        )
+
+    @transaction
+    def depth(self) -> Depth:
+        return self._depth()
+
+    def _depth(self) -> Depth:
+        return Depth(*self.db.execute("SELECT jobs, job_bytes, traces, trace_bytes FROM depth").fetchone())
+
+    def _is_unchanged(self, trace: Trace) -> bool:
+        return bool(self.value("SELECT count(*) FROM pieces WHERE trace = ?", trace.id) == len(trace.bodies))
+
+    def _queue(self, jobs: Sequence[Job], timing: Timing) -> int:
+        """Returns how many were duplicates."""
+        duplicates = 0
+        for job in jobs:
+            waiting = self.value("SELECT 1 FROM jobs WHERE key = ?", job.key)
+            if waiting or self._was_ended(job.key) or self._has_twin(job, timing):
+                duplicates += 1
+                continue
+            self.change("INSERT INTO jobs VALUES (?, ?, ?, NULL)", job.key, job.lane, job.time)
+            self.change("INSERT INTO bodies VALUES (?, ?)", job.key, job.body)
+            self._enlist(job.lane)
+        return duplicates
+
+    def _has_twin(self, job: Job, timing: Timing) -> bool:
+        if not job.twin:
+            return False
+        near = job.time - TWIN_WITHIN, job.time + TWIN_WITHIN
+        if self.value("SELECT 1 FROM twins WHERE twin = ? AND time BETWEEN ? AND ?", job.twin, *near):
+            return True
+        self.change("INSERT INTO twins VALUES (?, ?, ?)", job.twin, job.time, timing.now + TWIN_MEMORY)
+        return False
+
+    def _enlist(self, lane: str) -> None:
+        self.change(f"INSERT OR IGNORE INTO lanes (lane, turn) VALUES (?, {_NEXT_TURN})", lane)
+
+    def _hand_out(self, key: str, until: float) -> Job:
+        leased = self.db.execute("UPDATE jobs SET leased_until = ? WHERE key = ? RETURNING lane, time", (until, key))
+        [(lane, time)] = leased.fetchall()
+        return Job(key, lane, time, self.value("SELECT body FROM bodies WHERE key = ?", key))
+
+    def _put_back(self, key: str) -> str | None:
+        lane: str | None = self.value(
+            "UPDATE jobs SET leased_until = NULL WHERE key = ? AND leased_until IS NOT NULL RETURNING lane", key
+        )
+        if lane is not None:
+            self._enlist(lane)
+        return lane
+
+    def _end(self, key: str, timing: Timing) -> bool:
+        self.change("DELETE FROM jobs WHERE key = ?", key)
+        self.change("DELETE FROM bodies WHERE key = ?", key)
+        return self._mark_ended(key, timing)
+
+    def _was_ended(self, key: str) -> bool:
+        return bool(self.value("SELECT 1 FROM ended WHERE key = ?", key))
+
+    def _mark_ended(self, key: str, timing: Timing) -> bool:
+        return bool(
+            self.change("INSERT OR IGNORE INTO ended VALUES (?, ?)", key, timing.now + timing.horizon + CLOCK_SLACK)
+        )

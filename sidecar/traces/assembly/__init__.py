@@ -1,0 +1,1 @@
+"""Turns the spans of one trace into exchanges."""

@@ -1,0 +1,76 @@
+"""Joins the records of each model call: its span, its log events, and a second library's copy."""
+
+from collections.abc import Sequence
+
+from sidecar.traces.messages.bodies import wholeness
+from sidecar.traces.messages.replies import settle_reply
+from sidecar.traces.steps import Kind, Part, Role, Step
+
+
+def join_calls(steps: Sequence[Step]) -> list[Step]:
+    """One step for each call, in the order in which they ended. `steps` are in order of time."""
+    records: dict[str, list[Step]] = {}
+    for step in steps:
+        if step.kind in (Kind.CALL, Kind.MESSAGE):
+            records.setdefault(step.span, []).append(step)
+    calls = sorted(map(_join_span, records.values()), key=lambda call: (call.start, -call.end, call.span))
+    recorded = {call.response_id for call in calls if call.reply and call.response_id}
+    distinct: dict[str, Step] = {}
+    by_output: dict[int, Step] = {}
+    for call in calls:
+        twin = by_output.get(call.output) if call.output else None
+        outer = distinct.get(call.parent)
+        if twin and _are_one(twin, call):
+            _absorb(twin, call)
+            # The inner span is nearer to what was sent, and an outer one may hold a template instead.
+            twin.prompt, twin.start = max(call.prompt, twin.prompt, key=lambda parts: wholeness(parts)[:2]), call.start
+            continue
+        if not (call.prompt or call.reply) and (outer or call.response_id in recorded):
+            continue  # A provider's SDK may add a span of its own, with no text.
+        if outer and not outer.reply:  # A gateway's or a framework's span around the provider's.
+            del distinct[outer.span]
+        distinct[call.span] = by_output[call.output] = call
+    return sorted(distinct.values(), key=lambda call: (call.end, call.span))
+
+
+def _join_span(records: list[Step]) -> Step:
+    call, *others = sorted(records, key=lambda step: (step.addition, step.kind is Kind.MESSAGE))
+    messages = [step for step in records if step.kind is Kind.MESSAGE]
+    for other in others:
+        if other.kind is Kind.CALL:
+            _absorb(call, other)
+    if messages:
+        logged = Step(Kind.CALL, prompt=[part for step in messages for part in step.prompt])
+        logged.reply = next((step.reply for step in messages if step.reply), [])
+        settle_reply(logged)
+        if call.kind is Kind.MESSAGE:
+            call.prompt, call.reply, call.end = [], [], messages[-1].end
+        _absorb(call, logged)
+        # It stays a MESSAGE until the event with the answer comes.
+        answered = call.reply or any(not step.prompt for step in messages)
+        call.kind = Kind.CALL if answered else Kind.MESSAGE
+    return call
+
+
+def _are_one(first: Step, second: Step) -> bool:
+    if first.response_id and first.response_id == second.response_id:
+        return True
+    return second.parent == first.span or (second.end <= first.end and _last_words(first) == _last_words(second))
+
+
+def _last_words(call: Step) -> Part | None:
+    return next((part for part in reversed(call.prompt) if part.role is Role.USER), None)
+
+
+def _absorb(call: Step, other: Step) -> None:
+    call.prompt = max(call.prompt, other.prompt, key=wholeness)
+    if wholeness(other.reply) > wholeness(call.reply) or not call.reply or _shows_more_tools(other, call):
+        call.reply, call.output = other.reply, other.output
+    call.labels = other.labels | call.labels
+    for name in ("question", "model", "response_id", "resumes", "tools_offered", "hosted_search", "failed"):
+        setattr(call, name, getattr(call, name) or getattr(other, name))
+
+
+def _shows_more_tools(one: Step, other: Step) -> bool:
+    """That a tool ran is worth knowing even when its result is lost."""
+    return len(one.reply) > len(other.reply) == 1 and one.output == other.output

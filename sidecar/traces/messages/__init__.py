@@ -1,0 +1,1 @@
+"""Reads chat messages and API bodies, in each provider's shape."""

@@ -1,0 +1,1 @@
+"""Reads exchanges that come as JSON objects or table rows, not as traces."""

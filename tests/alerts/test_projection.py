@@ -1,0 +1,261 @@
+"""The detector in the service: over the journal and the ledger, with restarts, lateness and changes of config."""
+
+import random
+from uuid import uuid4
+
+import pytest
+from msgspec import msgpack
+from msgspec.structs import replace
+from prometheus_client import CollectorRegistry
+
+from sidecar.alerts import repository
+from sidecar.alerts.backtest import backtest_entries, backtest_store
+from sidecar.alerts.exporter import AlertExporter
+from sidecar.alerts.projection import AlertFollower
+from sidecar.config import Config
+from sidecar.config.policy import Policies
+from sidecar.ledger.writer import Keeper
+from sidecar.store import open_store
+from sidecar.store.base import Ending, Timing
+from tcva.verdicts import Tally
+from tests.support.traffic import DAY, HOUR, START, VAGUE, answers, minute, named
+
+NOW = 10 * HOUR
+HISTORY = answers(0, NOW, 2, 0.05)
+OUTAGE = answers(NOW, NOW + 20, 3, 0.8)
+
+
+class Replica:
+    def __init__(self, store, **config):
+        self.store = store
+        self.configure(**config)
+        self.restart()
+
+    def configure(self, **config):
+        self.policies = Policies(Config.model_validate(config))
+
+    def restart(self):
+        self.keeper = Keeper(self.store, [AlertFollower()], lambda: self.policies)
+
+    async def fold(self, at, entries=()):
+        now = START + at * 60
+        await self.store.finish([Ending(uuid4().hex, msgpack.encode(each)) for each in entries], Timing(now, 3600))
+        while not await self.keeper.fold(now):
+            pass
+        return await repository.read_firing(self.store)
+
+    async def live(self, first, end, entries):
+        for at in range(first, end):
+            firing = await self.fold(at + 1, [each for each in entries if minute(each.time // 60) == at])
+        return firing
+
+    async def past(self, tenant="acme"):
+        return await repository.read_alerts(self.store, tenant, "chat")
+
+
+@pytest.fixture
+async def replica():
+    async with open_store(Config()) as store:
+        yield Replica(store)
+
+
+def timeline(alerts):
+    return sorted((each.watch, each.start, each.fired, each.end, round(each.usual, 4), each.answers) for each in alerts)
+
+
+async def test_the_service_through_restarts_finds_what_the_backtests_do(store):
+    replica, traffic = Replica(store), OUTAGE + answers(NOW + 20, NOW + 70, 3, 0.05)
+    traffic = [replace(each, conversation=1 + index // 2) for index, each in enumerate(traffic)]
+    await replica.fold(NOW, HISTORY)
+    for first in range(NOW, NOW + 70, 7):
+        await replica.live(first, first + 7, traffic)
+        replica.restart()
+    found = await replica.past()
+    assert [each.ending for each in named(found)] == ["recovered"]
+    assert timeline(found) == timeline(backtest_entries(HISTORY + traffic, Config()))
+    assert timeline(found) == timeline(await backtest_store(store, Config(), START + (NOW + 70) * 60))
+
+
+@pytest.mark.parametrize("order", ["oldest first", "newest first", 1, 2, 3])
+async def test_a_backlog_in_any_order_gives_one_alert(replica, order):
+    entries = HISTORY + OUTAGE
+    if order == "newest first":
+        entries.reverse()
+    elif order != "oldest first":
+        random.Random(order).shuffle(entries)
+    for batch in range(0, len(entries), 130):
+        replica.restart()
+        await replica.fold(NOW + 20, entries[batch : batch + 130])
+    (spike,) = named(await replica.fold(NOW + 21))
+    assert named(await replica.past()) == [spike]
+    assert minute(spike.start) == pytest.approx(NOW, abs=8)
+
+
+async def test_a_backfilled_incident_that_is_over_is_recorded_and_never_fires(replica):
+    traffic = HISTORY + OUTAGE + answers(NOW + 20, NOW + 300, 2, 0.05)
+    for batch in range(0, len(traffic), 30):
+        replica.restart()
+        assert not await replica.fold(NOW + 300, traffic[batch : batch + 30])
+    (spike,) = named(await replica.past())
+    assert spike.ending == "recovered"
+
+
+async def test_a_journal_that_never_empties_holds_alerts_up_for_only_a_minute(replica):
+    follower, now = AlertFollower(), START + (NOW + 20) * 60
+    await follower.load(replica.store)
+    first = await follower.advance(replica.store, HISTORY + OUTAGE, replica.policies, now, caught_up=False)
+    later = await follower.advance(replica.store, [], replica.policies, now + 60, caught_up=False)
+    assert not repository.decode_alerts(first[repository.FIRING])
+    assert named(repository.decode_alerts(later[repository.FIRING]))
+
+
+async def test_a_healthy_backfill_does_not_hide_an_alert(replica):
+    assert named(await replica.fold(NOW + 20, HISTORY + OUTAGE))
+    assert named(await replica.fold(NOW + 21, answers(0, NOW, 10, 0.05, seed=1)))
+
+
+async def test_an_incident_seen_with_a_steady_lag_fires(replica):
+    assert not await replica.fold(NOW + 60, HISTORY + OUTAGE)
+    assert named(await replica.fold(NOW + 63))
+
+
+async def test_a_bad_conversation_is_remembered_across_restarts(replica):
+    await replica.fold(NOW, HISTORY)
+    for at in range(NOW, NOW + 15):
+        replica.restart()
+        assert not await replica.fold(at + 1, answers(at, at + 1, 4, 1, conversation=9))
+    await replica.fold(NOW + 200)
+    assert await replica.store.names("conversations") == []
+
+
+async def test_a_change_of_temperature_fires_nothing_and_rescores(replica):
+    # A lenient score hardly sees these, and a strict one would.
+    replica.configure(temperature=1)
+    weak = Tally(fully=9, partial=1)
+    assert not await replica.fold(NOW + 60, HISTORY + answers(NOW, NOW + 60, 10, 1, bad=weak))
+    before = await usual_score(replica)
+    replica.configure(temperature=0.1)
+    assert not await replica.live(NOW + 60, NOW + 65, answers(NOW + 60, NOW + 65, 5, 0.05))
+    replica.restart()
+    assert not await replica.live(NOW + 65, NOW + 70, answers(NOW + 65, NOW + 70, 5, 0.05))
+    assert await usual_score(replica) < before - 0.03
+    assert not await replica.past()
+
+
+async def test_a_change_of_temperature_does_not_hide_hallucinations(replica):
+    await replica.fold(NOW + 20, HISTORY)
+    replica.configure(temperature=0.9)
+    assert named(await replica.fold(NOW + 20, OUTAGE))
+
+
+async def test_one_batch_of_good_answers_resolves(replica):
+    assert await replica.fold(NOW + 20, HISTORY + OUTAGE)
+    assert not await replica.live(NOW + 20, NOW + 23, answers(NOW + 20, NOW + 21, 200, 0.03))
+
+
+async def usual_score(replica):
+    (status,) = await repository.read_statuses(replica.store)
+    return next(signal.usual for signal in status.signals if signal.alert == "ScoreDrop")
+
+
+async def test_a_firing_drop_lasts_through_a_change_of_temperature(replica):
+    (drop,) = await replica.fold(NOW + 30, HISTORY + answers(NOW, NOW + 30, 5, 1, bad=VAGUE))
+    replica.configure(temperature=0.9)
+    (still,) = await replica.live(NOW + 30, NOW + 35, answers(NOW + 30, NOW + 35, 5, 1, bad=VAGUE))
+    assert still.id == drop.id
+    assert still.usual > drop.usual + 0.005
+
+
+async def test_an_accepted_level_is_the_new_baseline(replica):
+    await replica.fold(NOW + 240, HISTORY + answers(NOW, NOW + 240, 3, 0.3))
+    assert not await repository.accept(replica.store, "birch", "chat")
+    assert named(await repository.accept(replica.store, "acme", "chat"))
+    assert not await replica.fold(NOW + 240)
+    replica.restart()
+    assert not await replica.fold(NOW + 500, answers(NOW + 240, NOW + 500, 3, 0.3))
+    (again,) = named(await replica.fold(NOW + 530, answers(NOW + 500, NOW + 530, 3, 0.95)))
+    assert again.usual == pytest.approx(0.3, abs=0.05)
+    assert [each.ending for each in named(await replica.past())] == ["accepted", None]
+
+
+async def test_turning_alerts_off_ends_them(replica):
+    assert await replica.fold(NOW + 20, HISTORY + OUTAGE)
+    replica.configure(tenants={"acme": {"alerts": {"enabled": False}}})
+    assert not await replica.fold(NOW + 21)
+    assert {each.ending for each in await replica.past()} == {"config_changed"}
+
+
+async def test_the_smallest_detectable_rise_is_about_what_an_hour_shows(replica):
+    await replica.fold(2 * DAY, answers(0, 2 * DAY, 2, 0.05) + answers(2 * DAY - 30, 2 * DAY, 1, 0.05, "new"))
+    statuses = {status.tenant: status for status in await repository.read_statuses(replica.store)}
+    assert {tenant: each.health for tenant, each in statuses.items()} == {
+        "acme": "healthy",
+        None: "healthy",
+        "new": "warming_up",
+    }
+    signal = statuses["acme"].signals[0]
+    assert signal.usual == pytest.approx(0.05, abs=0.01)
+
+    def share_found(rise):
+        hours = (answers(2 * DAY, 2 * DAY + HOUR, 2, signal.usual + rise, seed=seed) for seed in range(10))
+        return sum(bool(named(backtest_entries(answers(0, 2 * DAY, 2, 0.05) + hour, Config()))) for hour in hours) / 10
+
+    assert share_found(signal.detectable / 2) <= 0.3
+    assert share_found(signal.detectable * 1.5) >= 0.8
+
+
+async def test_erasing_a_tenant_leaves_no_word_of_it(replica):
+    await replica.fold(NOW + 20, HISTORY + OUTAGE + answers(0, NOW, 1, 0.05, "birch"))
+    follower = AlertFollower()
+    await follower.load(replica.store)
+    await replica.store.commit(await replica.store.journal(0), await follower.forget(replica.store, "acme"))
+    stored = repr([await replica.store.read_folder(folder) for folder in ("alerts", "detector")])
+    assert "birch" in stored
+    assert "acme" not in stored
+
+
+async def test_any_replica_exports_the_alert_and_then_a_zero(replica):
+    tenant, registry = "a&b c/é", CollectorRegistry()
+    replica.configure(console={"url": "https://tcva.example/"})
+    exporter = AlertExporter(replica.store, registry, lambda: replica.policies)
+    await replica.fold(NOW + 20, [replace(each, tenant=tenant) for each in HISTORY + OUTAGE])
+    await exporter.refresh(0)
+    labels = {"alert": "HallucinationSpike", "tenant": tenant, "domain": "chat", "criterion": "faithfulness"}
+    link = "https://tcva.example/#/series?tenant=a%26b%20c%2F%C3%A9&domain=chat&alert=HallucinationSpike"
+    assert registry.get_sample_value("tcva_alert_firing", labels) == 1
+    assert registry.get_sample_value("tcva_alert_info", labels | {"severity": "page", "link": link}) == 1
+    assert registry.get_sample_value("tcva_alert_present_ratio", labels) == pytest.approx(0.8, abs=0.15)
+    assert registry.get_sample_value("tcva_series_warming_up", {"tenant": tenant, "domain": "chat"}) == 0
+    await replica.fold(NOW + 60, answers(NOW + 20, NOW + 60, 3, 0.03, tenant))
+    for now, value in (1, 0), (3600, None):
+        await exporter.refresh(now)
+        assert registry.get_sample_value("tcva_alert_firing", labels) == value
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_alerts_stay_in_order_whatever_happens(replica, seed):
+    rng, at, tenants = random.Random(seed), 2 * DAY, ["acme", "birch", "cedar"]
+    limits = {"floors": [{"score": 0.8, "window": "1m", "min_answers": 1}], "refusal_ceiling": {"share": 0.1}}
+    configs = [{}, {"temperature": 0.1, "alerts": limits}, {"hallucination": "partial", "alerts": limits}]
+    configs.append({"tenants": {"birch": {"alerts": {"enabled": False}}}, "retention": {"ledger": "1h"}})
+    await replica.fold(at, [each for tenant in tenants for each in answers(0, at, 0.1, 0.05, tenant)])
+    for _ in range(40):
+        at += rng.choice([0, 1, 1, 7, 45, 200, 2 * DAY])
+        first = at - rng.choice([-3, 1, 5, 30, 300, DAY])
+        fields = {"judge": rng.choice(["", "", "", "new"]), "retrieval_empty": rng.random() < 0.1}
+        share, end = rng.choice([0, 0.05, 0.05, 0.5, 1]), min(first + rng.choice([1, 20, 100]), at + 5)
+        entries = [each for one in rng.sample(tenants, 2) for each in answers(first, end, 2, share, one, **fields)]
+        if rng.random() < 0.15:
+            replica.configure(**rng.choice(configs))
+        if rng.random() < 0.15:
+            replica.restart()
+        if rng.random() < 0.05:
+            await repository.accept(replica.store, rng.choice([None, *tenants]), "chat")
+        await replica.fold(at, entries)
+        alerts = [alert for tenant in [None, *tenants] for alert in await replica.past(tenant)]
+        for alert in alerts:
+            assert alert.start < alert.fired <= (alert.end or START // 60 + at)
+            assert 0 <= min(alert.usual, alert.present) <= max(alert.usual, alert.present) <= 1
+        firing = [alert.watch for alert in alerts if alert.end is None]
+        assert len(firing) == len(set(firing))
+    assert alerts or replica.policies.of("acme", "chat").ledger_retention < 86400

@@ -1,3 +1,0 @@
-from tests.service.conftest import llm, serve
-
-__all__ = ["llm", "serve"]
