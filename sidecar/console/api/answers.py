@@ -1,7 +1,6 @@
 """Kept answers as the API shows them: a list, one with its claims, and the labels that people gave."""
 
 import asyncio
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -25,12 +24,12 @@ from sidecar.http.access import Refused
 from tcva.criteria import FAITHFULNESS
 from tcva.exchange import Exchange
 from tcva.judgement import Assessment, Claim
+from tcva.tool_calls import parse_tool_call
 from tcva.verdicts import RANK
 
 _HUMAN = {"right": 1.0, "wrong": 0.0}
 _LISTED, _SOURCES_LISTED = 200, 8
 _EXCERPT, _AROUND = 300, 120
-_TOOL = re.compile(r"Tool \S+?\(")
 _IN_EVERY_ANSWER = "system prompt"
 
 
@@ -191,7 +190,8 @@ def _sources(sample: Sample) -> dict[str, tuple[str, str]]:
     found = {}
     for place, text in enumerate(sample.exchange.evidence or () if sample.exchange else ()):
         if (name := _name(sample, place)) != _IN_EVERY_ANSWER:
-            found[digest(name or text[:1000])] = "tool" if _TOOL.match(text) else "document", name or _cut(text, 80)
+            kind = "tool" if parse_tool_call(text) else "document"
+            found[digest(name or text[:1000])] = kind, name or _cut(text, 80)
     return found
 
 

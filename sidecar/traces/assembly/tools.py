@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sidecar.traces.steps import Kind, Part, Role, Step
+from tcva.tool_calls import format_tool_call
 
 
 def _tool_uses(given: list[Part], before: Sequence[Step]) -> list[tuple[Part, Part | None]]:
@@ -40,10 +41,7 @@ def tool_texts(given: list[Part], before: Sequence[Step]) -> dict[str, str]:
 
 
 def tool_text(call: Part, result: Part | None) -> str:
-    head = f"Tool {'_'.join(call.name.split()) or 'unnamed'}({call.text})"
-    if result is None:
-        return f"{head} gave no result."
-    return f"{head} {'failed' if result.failed else 'returned'}:\n{result.text}"
+    return format_tool_call(call.name, call.text, result.text if result else None, bool(result and result.failed))
 
 
 def lacks_a_result(given: list[Part], before: Sequence[Step]) -> bool:

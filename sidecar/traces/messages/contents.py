@@ -1,6 +1,5 @@
 """Texts, documents and tool results, whatever shape they were recorded in."""
 
-import re
 from typing import Any
 
 from sidecar.traces.messages.truncation import is_hidden, is_lost
@@ -12,7 +11,6 @@ _NAME_KEYS = ("filename", "file_name", "source", "title", "url", "name", "id", "
 _LIST_KEYS = ("documents", "docs", "results", "nodes", "matches", "hits", "chunks", "data", "outputs", "output")
 _BOOKKEEPING = {"id", "score", "metadata", "type", "file_id", "filename", "source", "url", "uri", "title", "attributes"}
 _MEDIA_TYPES = ("image", "image_url", "input_image", "audio", "blob", "file", "input_file", "media", "image-data")
-_ERROR = re.compile(r'\s*(?:error\b|\w*(?:Error|Exception)[:(]|\{\s*"error"\s*:\s*(?:"[^"]|\{|true))', re.IGNORECASE)
 
 
 def text_part(role: Role, text: Any, name: str = "") -> Part:
@@ -31,7 +29,7 @@ def call_part(name: str, arguments: Any, call_id: str = "") -> Part:
 def result_part(value: Any, name: str = "", call_id: str = "", failed: bool = False) -> Part:
     text, says_failed = _result(value)
     part = text_part(Role.RESULT, text, str(name))
-    part.id, part.failed = str(call_id), failed or says_failed or _ERROR.match(part.text) is not None
+    part.id, part.failed = str(call_id), failed or says_failed
     return part
 
 
