@@ -25,11 +25,16 @@ _BLOCK = re.compile(
 _SPACED_STOPS = ".!?…‼⁇⁈⁉\u037e"
 _OTHER_STOPS = "。．！？｡।॥؟۔։።፧။។"
 _STOPS = _SPACED_STOPS + _OTHER_STOPS
+# A citation after a stop, such as [2], (Passage 1) or (Source: faq.pdf, p. 3), belongs to the sentence before it.
+_SOURCE = r"(?:passage|source|doc(?:ument)?|context|chunk|ref(?:erence)?|excerpt|page|section|result)s?"
+_CITATION = rf"""(?:\[\^?[0-9, –-]{{1,12}}\]|【[^】\n]{{1,60}}】|[*_]?[(\[](?i:(?:see|from|per)[ ])?(?i:{_SOURCE})
+    (?::[^()\[\]\n]{{1,80}}|[ _#]{{0,2}}[0-9](?:[0-9,;&: –-]|(?i:and|{_SOURCE})){{0,30}}+)
+    [)\]](?:\([^\s()]{{1,200}}\))?\.?)"""
 # Inline code is matched only so that the stops inside it are passed over.
 _STOP = re.compile(
     rf"""[`{_STOPS}](?:
         (?<=`)[^`\n]{{0,200}}+`
-      | (?<!`)[{_STOPS}]*+(?:["'”’»)\]」』）*_\u200f]|[ ](?:»|''|”)|[ ]?\[\^?[0-9, ]{{1,12}}\])*+
+      | (?<!`)[{_STOPS}]*+(?:["'”’»)\]」』）*_\u200f]|[ ](?:»|''|”)|[ ]?{_CITATION})*+
         (?P<gap>(?:\s|</?(?:p|li|ul|ol|br|div)[ ]?/?>)*+)
     )""",
     re.VERBOSE,
@@ -38,6 +43,8 @@ _STOP = re.compile(
 _UNSPACED_END = re.compile(rf"(?!(?<=\d)．)[{_OTHER_STOPS}]|(?<=[ぁ-鿿])[!?]")
 _NEXT_WORD = re.compile(r"\W{0,4}(\w{0,12})")
 _INITIALS = re.compile(r"(?:[^\W\d]{1,2}\.)*[^\W\d]")
+_CONTRACTED = re.compile(r"[B-DF-HJ-NP-TV-Z][b-df-hj-np-tv-xz]{1,4}")
+"""A short capitalised word with no vowel, such as Flt or Twp."""
 _WORDY = re.compile(r"[^\W_]")
 
 
@@ -51,9 +58,10 @@ _LEADS_ON = _words(
 )
 _BEFORE_NUMBER = _words(
     "no nos nr fig figs vol p pp ch sec art ext tel ref eq est min max rs "
+    "apt ste rm fl rte hwy blk lvl para pg pt chap sect ver acct inv qty "
     "jan feb mar apr jun jul aug sep sept oct nov dec"
 )
-_MAY_END = _words("inc ltd corp co bros jr st ave blvd rd dept univ al ph.d")
+_MAY_END = _words("inc ltd corp co bros jr st ave blvd rd bldg dept univ al ph.d")
 _TIMES = _words("a.m p.m")
 _AFTER_TIME = re.compile(r"[A-Z]{2,4}|\w+days?|Eastern|Central|Mountain|Pacific")
 _OPENERS = _words(
@@ -110,7 +118,7 @@ def _ends_sentence(text: str, start: int, stop: re.Match[str], cased: bool) -> b
     if text[at] != ".":
         return True
     short = word.lower()
-    if short in _BEFORE_NUMBER and following[:1].isdigit():
+    if following[:1].isdigit() and (short in _BEFORE_NUMBER or _CONTRACTED.fullmatch(word)):
         return False
     if short in _TIMES:
         return following[:1].isupper() and not _AFTER_TIME.fullmatch(following)

@@ -21,6 +21,10 @@ def sentences(text):
         ["See https://example.com/a.b?c=1 or v2.3.1.", "Write to a.b@example.com."],
         ['He said "Stop."', "Then he left (quickly.)", "**Really.**", "Yes."],
         ["It is red.[1]", "It is big. [2, 3]", "It took 5 ms.", "That is all."],
+        ["It is red. (Passage 1)", "It is big. (passages 2 and 3).", "It is old. [doc2]", "It is ours.【4:0†faq】"],
+        ["It is red. (Source: faq.pdf, p. 3)", "It is big. *(See Passage 2)*", "It is old. [Source 1](https://a.b/c)"],
+        ["It is red.", "(Section 4 says that it is blue.)", "(Results vary.)"],
+        ["Go to Bldg. 4.", "Ask in Rm. 12 or Bldg. C for Flt. 90.", "Bring an Egg.", "12 came."],
         ["Run `ls . Foo` first.", "Apples, pears etc. are sold."],
         ["the man was held .", "mr . smith paid $ 3.5 million .", "he left ."],
         ["the man was held.", "he left."],
@@ -97,6 +101,6 @@ def test_every_letter_is_in_exactly_one_sentence(text):
         assert list(filter(str.isalpha, "".join(sentences(text)))) == list(filter(str.isalpha, text))
 
 
-@pytest.mark.parametrize("unit", [".", "a.", "`", "a ", "> ", " ", "Dr. ", "```\n", ".[1", "\n", "x" * 50 + "\n"])
+@pytest.mark.parametrize("unit", [".", "a.", "`", "a ", "> ", " ", "Dr. ", "```\n", ".[1", ". (Passage 1", "\n", "x" * 50 + "\n"])
 def test_huge_runs_end_and_are_cut(unit):
     assert all(end - start <= MAX_SENTENCE for start, end in split_sentences(unit * (200_000 // len(unit))))
