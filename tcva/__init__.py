@@ -10,10 +10,19 @@ if TYPE_CHECKING:
     from tcva.evaluation import evaluate as evaluate
     from tcva.exchange import Exchange as Exchange
     from tcva.exchange import Turn as Turn
+    from tcva.judgement import Assessment as Assessment
+    from tcva.judgement import Claim as Claim
+    from tcva.judgement import Judgement as Judgement
+    from tcva.judgement import Span as Span
+    from tcva.judgement import Usage as Usage
+    from tcva.judges import Judge as Judge
     from tcva.judges import JudgeError as JudgeError
+    from tcva.judges import JudgeFailed as JudgeFailed
     from tcva.judges import JudgeSettings as JudgeSettings
+    from tcva.judges import JudgeUnavailable as JudgeUnavailable
     from tcva.scoring import score as score
     from tcva.scoring import score_tallies as score_tallies
+    from tcva.sentences import split_sentences as split_sentences
     from tcva.verdicts import Tally as Tally
     from tcva.verdicts import Verdict as Verdict
 
@@ -27,6 +36,15 @@ _HOMES = {
     "JudgeSettings": "judges",
     "Exchange": "exchange",
     "Turn": "exchange",
+    "Assessment": "judgement",
+    "Claim": "judgement",
+    "Judgement": "judgement",
+    "Span": "judgement",
+    "Usage": "judgement",
+    "Judge": "judges",
+    "JudgeFailed": "judges",
+    "JudgeUnavailable": "judges",
+    "split_sentences": "sentences",
     "score": "scoring",
     "score_tallies": "scoring",
     "Tally": "verdicts",

@@ -13,11 +13,15 @@ from tcva.criteria import BUILT_IN, DEFAULT_CRITERIA, FAITHFULNESS, Criterion, t
 from tcva.exchange import Exchange
 from tcva.judgement import NO_USAGE, Assessment, Usage
 from tcva.judges import Judge, make_judge
+from tcva.judges.custom import CustomJudge
 from tcva.judges.settings import LOCAL, JudgeSettings
 from tcva.scoring import score_tally
 from tcva.temperature import DEFAULT
 
-_judges: dict[JudgeSettings, Judge] = {}
+AnyJudge = Judge | JudgeSettings | str
+
+_judges: dict[JudgeSettings | int, Judge] = {}
+"""By their settings, or by the identity of the instance that the user gave."""
 _starting = threading.Lock()
 
 
@@ -39,38 +43,41 @@ class Evaluation(Struct, frozen=True):
 
 
 def evaluate(
-    exchange: Exchange, judge: JudgeSettings | str = LOCAL, criteria: Sequence[Criterion | str] = DEFAULT_CRITERIA
+    exchange: Exchange, judge: AnyJudge = LOCAL, criteria: Sequence[Criterion | str] = DEFAULT_CRITERIA
 ) -> Evaluation:
     """Judges one exchange, and blocks until it is done. Raises JudgeError."""
     return _submit(exchange, judge, criteria).result()
 
 
 async def aevaluate(
-    exchange: Exchange, judge: JudgeSettings | str = LOCAL, criteria: Sequence[Criterion | str] = DEFAULT_CRITERIA
+    exchange: Exchange, judge: AnyJudge = LOCAL, criteria: Sequence[Criterion | str] = DEFAULT_CRITERIA
 ) -> Evaluation:
     """The same as `evaluate`. Many may run at once: the judge sets the pace."""
     return await asyncio.wrap_future(_submit(exchange, judge, criteria))
 
 
-def _submit(exchange: Exchange, judge: JudgeSettings | str, criteria: Sequence[Criterion | str]) -> Future[Evaluation]:
+def _submit(exchange: Exchange, judge: AnyJudge, criteria: Sequence[Criterion | str]) -> Future[Evaluation]:
     if isinstance(exchange.evidence, str):
         raise TypeError("evidence is a sequence of texts: put the one text in a list")
     if unknown := [name for name in criteria if isinstance(name, str) and name not in BUILT_IN]:
         raise ValueError(f"unknown criterion {unknown[0]!r}: use {', '.join(BUILT_IN)}, or a Criterion with a check")
     resolved = [BUILT_IN[each] if isinstance(each, str) else each for each in criteria]
-    settings = JudgeSettings.model_validate(judge)
+    if isinstance(judge, type) or (hasattr(judge, "judge") and not isinstance(judge, Judge)):
+        raise TypeError("a judge of your own must be an instance of a subclass of tcva.Judge")
+    chosen = judge if isinstance(judge, Judge) else JudgeSettings.model_validate(judge)
     with _starting:
-        return asyncio.run_coroutine_threadsafe(_evaluate(exchange, settings, resolved), _judging_loop())
+        return asyncio.run_coroutine_threadsafe(_evaluate(exchange, chosen, resolved), _judging_loop())
 
 
-async def _evaluate(exchange: Exchange, settings: JudgeSettings, criteria: Sequence[Criterion]) -> Evaluation:
+async def _evaluate(exchange: Exchange, chosen: Judge | JudgeSettings, criteria: Sequence[Criterion]) -> Evaluation:
     settled, gradable = triage(exchange, criteria)
     if not gradable:
         return Evaluation(exchange, settled)
-    if settings not in _judges:
-        _judges[settings] = make_judge(settings)
-    await _judges[settings].start()
-    judgement = await _judges[settings].judge(exchange, gradable)
+    key = chosen if isinstance(chosen, JudgeSettings) else id(chosen)
+    if key not in _judges:
+        _judges[key] = make_judge(chosen) if isinstance(chosen, JudgeSettings) else CustomJudge(chosen)
+    await _judges[key].start()
+    judgement = await _judges[key].judge(exchange, gradable)
     return Evaluation(exchange, judgement.assessments | settled, judgement.usage)
 
 

@@ -39,7 +39,14 @@ class Claim(Struct, frozen=True, array_like=True):
     span: Span
     verdict: Verdict
     evidence: Span | None = None
+    """The first line of evidence that the verdict rests on."""
     reason: str | None = None
+    more_evidence: tuple[Span, ...] = ()
+    """The other lines. Of a contradicted claim, the first may agree with it and one of these not."""
+
+    @property
+    def cited(self) -> tuple[Span, ...]:
+        return (self.evidence, *self.more_evidence) if self.evidence else ()
 
 
 class Assessment(Struct, frozen=True, array_like=True):

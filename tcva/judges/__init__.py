@@ -1,6 +1,7 @@
-"""Judges: any LiteLLM model, or the local one."""
+"""Judges: the local one, any LiteLLM model, or one that a user brings."""
 
 from tcva.judges.base import Judge, JudgeError, JudgeFailed, JudgeUnavailable
+from tcva.judges.custom import installed_judge
 from tcva.judges.settings import LOCAL, JudgeSettings
 
 __all__ = ["Judge", "JudgeError", "JudgeFailed", "JudgeSettings", "JudgeUnavailable", "make_judge"]
@@ -18,6 +19,8 @@ def make_judge(settings: JudgeSettings | str | dict[str, object] = LOCAL) -> Jud
 
         screen = make_judge(JudgeSettings(local_model=settings.local_model))
         return ScreenedJudge(screen, make_judge(settings.model_copy(update={"screen": None})), settings.audit_rate)
+    if installed := installed_judge(settings):
+        return installed
     from tcva.judges.llm import LLMJudge
 
     return LLMJudge(settings)

@@ -1,7 +1,8 @@
 """The interface that every judge has, and the two ways in which judging goes wrong."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from tcva.criteria import Criterion
 from tcva.exchange import Exchange
@@ -25,35 +26,43 @@ class JudgeFailed(JudgeError):
     """This exchange cannot be judged, and trying again will not help."""
 
 
+@runtime_checkable
 class Judge(Protocol):
-    """Making a judge is cheap: libraries and models load in `start`."""
+    """Grades answers. A subclass needs only `judge`; every other member has a default.
 
-    @property
-    def name(self) -> str:
-        """`local`, or the model's name."""
+    Making a judge should be cheap: load libraries and models in `start`.
+    """
 
-    @property
-    def version(self) -> str:
-        """A short text that changes whenever the verdicts may: with the model, the prompt or the calibration."""
+    name: str = "custom"
+    """How metrics and results name it."""
+    version: str = "1"
+    """A short text that must change whenever the verdicts may, since cached verdicts and baselines go by it."""
+
+    @abstractmethod
+    async def judge(self, exchange: Exchange, criteria: Sequence[Criterion]) -> Judgement:
+        """Grades criteria that have no `obstacle`. Never blocks the event loop; raises only JudgeError."""
 
     @property
     def concurrency(self) -> int:
         """How many exchanges it can usefully work on at once, just now. Further calls wait their turn."""
+        return 4
 
     @property
     def price_known(self) -> bool:
         """Whether `Usage.usd` is the real cost. Ask after `start`."""
+        return True
 
     async def start(self) -> None:
         """Loads what it needs without blocking the event loop. Safe to call again and concurrently.
 
         Raises JudgeUnavailable, with the remedy.
         """
+        return
 
     def estimate(self, exchange: Exchange, criteria: Sequence[Criterion]) -> Usage:
         """A quick, generous guess at what `judge` will use, for budgets. Ask after `start`."""
+        return NO_USAGE
 
-    async def judge(self, exchange: Exchange, criteria: Sequence[Criterion]) -> Judgement:
-        """Grades criteria that have no `obstacle`. Never blocks the event loop; raises only JudgeError."""
-
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        """Frees what `start` loaded."""
+        return

@@ -33,17 +33,6 @@ async def verdict(judge):
     return (await judge.judge(PRIVATE, [FAITHFULNESS])).assessments["faithfulness"].claims[0].verdict
 
 
-async def test_litellm_builds_no_log_record_of_the_judges_calls_and_still_does_of_others(llm, monkeypatch):
-    judge, logged = make_judge(llm.judge), []
-    await judge.start()
-    litellm = sys.modules["litellm"]
-    monkeypatch.setattr(litellm.utils, "_schedule_async_success_logging", lambda **call: logged.append(call))
-    assert await verdict(judge) == "fully"
-    assert not logged
-    await litellm.acompletion(**llm.judge, api_key="unused", messages=llm.requests[-1]["messages"])
-    assert len(logged) == 1
-
-
 @pytest.mark.parametrize("fault", [429, 500, 503, "drop", "hang"])
 async def test_a_passing_fault_is_retried(llm, fault):
     judge = make_judge(llm.judge | {"timeout": 2})

@@ -101,6 +101,8 @@ def test_every_letter_is_in_exactly_one_sentence(text):
         assert list(filter(str.isalpha, "".join(sentences(text)))) == list(filter(str.isalpha, text))
 
 
-@pytest.mark.parametrize("unit", [".", "a.", "`", "a ", "> ", " ", "Dr. ", "```\n", ".[1", ". (Passage 1", "\n", "x" * 50 + "\n"])
+@pytest.mark.parametrize(
+    "unit", [".", "a.", "`", "a ", "> ", " ", "Dr. ", "```\n", ".[1", ". (Passage 1", "\n", "x" * 50 + "\n"]
+)
 def test_huge_runs_end_and_are_cut(unit):
     assert all(end - start <= MAX_SENTENCE for start, end in split_sentences(unit * (200_000 // len(unit))))

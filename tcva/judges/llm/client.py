@@ -16,7 +16,7 @@ from msgspec import Struct
 from tcva.judgement import NO_USAGE, Usage
 from tcva.judges.base import JudgeFailed, JudgeUnavailable
 from tcva.judges.llm import prompt
-from tcva.judges.llm.model import describe, load_litellm, read_key, unlogged_completion
+from tcva.judges.llm.model import describe, load_litellm, read_key
 from tcva.judges.llm.pacing import Pacer
 from tcva.judges.settings import JudgeSettings
 
@@ -132,7 +132,7 @@ class Client:
                 try:
                     # LiteLLM's time-out is between bytes, so a reply that trickles would never meet it.
                     async with asyncio.timeout(self._settings.timeout):
-                        response = await unlogged_completion(self._litellm, arguments)
+                        response = await self._litellm.acompletion(**arguments)
                 except Exception as error:
                     failure = self._classify(error)
                 else:
@@ -184,7 +184,10 @@ class Client:
         prompt_tokens = getattr(reported, "prompt_tokens", 0) or count_tokens(request.system() + request.user())
         completion_tokens = getattr(reported, "completion_tokens", 0) or count_tokens(text)
         # LiteLLM's figure knows the discount on cached tokens.
-        usd = None if self._settings.price else response._hidden_params.get("response_cost")
+        usd = None
+        if self.model.price and not self._settings.price:
+            with suppress(Exception):
+                usd = self._litellm.completion_cost(response)
         bill.usage += Usage(1, prompt_tokens, completion_tokens, usd or self.cost(prompt_tokens, completion_tokens))
         finish = choice.finish_reason if choice else None
         if finish == "content_filter":

@@ -53,19 +53,6 @@ def load_litellm() -> ModuleType:
     return import_module("litellm")
 
 
-async def unlogged_completion(litellm: ModuleType, arguments: dict[str, Any]) -> Any:
-    """Even with `no-log`, LiteLLM builds a log record of each call, for a fifth of its CPU, unless it is its own.
-
-    That mark is not public, which is why pyproject.toml bounds LiteLLM's version.
-    """
-    own_call = litellm.utils.is_internal_call
-    token = own_call.set(True)
-    try:
-        return await litellm.acompletion(**arguments)
-    finally:
-        own_call.reset(token)
-
-
 def describe(litellm: ModuleType, settings: JudgeSettings) -> Model:
     try:
         name, provider, _, _ = litellm.get_llm_provider(settings.model, api_base=settings.api_base)
