@@ -15,7 +15,7 @@ from benchmarks.alert_traffic import DAY, TALLIES, Shape, simulate
 from sidecar.alerts.backtest import replay
 from sidecar.alerts.conversations import mark
 from sidecar.alerts.detector.history import History
-from sidecar.alerts.feed import Source, joined, source_counts
+from sidecar.alerts.feed import TallySource, joined, source_counts
 from sidecar.config import Config
 from sidecar.config.policy import Policies
 from sidecar.ledger.entries import Entry
@@ -50,7 +50,7 @@ def alerts_of(traffics, config):
             flaws, rows = {}, zip(minute.tolist(), kind.tolist(), conversation.tolist(), strict=True)
             entries = (Entry(60 * m, "", "", _AS_TALLIES[k], conversation=c) for m, k, c in rows)
             answers -= [mark(entry, flaws, flaws).repeat for entry in entries]
-        source = Source(str(index), str(index), "", "faithfulness")
+        source = TallySource(str(index), str(index), "", "faithfulness")
         parts += source_counts(history, source, FIRST_MINUTE + minute, kind, answers, loss_table)
     return replay(history, joined(parts))
 
@@ -63,12 +63,12 @@ def detector(traffics, config):
     return list(map(np.array, fired))
 
 
-def by_minute(traffic, lens):
-    return np.bincount(traffic.minute), np.bincount(traffic.minute, loss_table(lens)[traffic.kind])
+def by_minute(traffic, setting):
+    return np.bincount(traffic.minute), np.bincount(traffic.minute, loss_table(setting)[traffic.kind])
 
 
-def moving_average(traffic, lens):
-    answers, loss = (np.convolve(each, np.ones(15))[: len(each)] for each in by_minute(traffic, lens))
+def moving_average(traffic, setting):
+    answers, loss = (np.convolve(each, np.ones(15))[: len(each)] for each in by_minute(traffic, setting))
     return np.where(answers >= 5, loss / np.maximum(answers, 1), 0)
 
 
@@ -108,7 +108,9 @@ def delays(rng, shape, config, effort):
     """By incident, the median minutes for the detector, the threshold and the CUSUMs."""
     quarters = 0.5 if shape.rate > 50 else 2
     quiet = simulate(rng, shape, int(quarters * QUARTER))
-    threshold = {lens: tuned(partial(moving_average, lens=lens), quiet, quarters) for lens in (Verdict.MINOR, 0.5)}
+    threshold = {
+        setting: tuned(partial(moving_average, setting=setting), quiet, quarters) for setting in (Verdict.MINOR, 0.5)
+    }
     cusum = tuned(partial(cusums, healthy=shape.healthy), quiet, quarters)
     before, limit = (10 * DAY, 5 * DAY) if shape.rate < 0.1 else (3 * DAY, DAY) if shape.rate < 1 else (3 * DAY, 600)
     if shape.rate > 20:

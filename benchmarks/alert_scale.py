@@ -17,16 +17,16 @@ from msgspec import msgpack
 
 from benchmarks.alert_traffic import TALLIES, draw_kinds
 from sidecar.alerts import repository
-from sidecar.alerts.projection import AlertFollower
+from sidecar.alerts.projection import AlertProjection
 from sidecar.config import Config
 from sidecar.config.policy import Policies
 from sidecar.core.series import Series
 from sidecar.core.time import DAY, HOUR, MINUTE
 from sidecar.ledger import pages
 from sidecar.ledger.entries import Entry
-from sidecar.ledger.writer import Keeper
+from sidecar.ledger.writer import LedgerWriter
 from sidecar.store import open_store
-from sidecar.store.base import Ending, Timing
+from sidecar.store.inbox import FinishedJob, Timing
 from tcva.judgement import Usage
 from tcva.verdicts import Tally
 from tests.support.services import Redis
@@ -54,21 +54,21 @@ def traffic(series, start, seconds, rate=RATE):
 
 
 async def commit(store, writes):
-    await store.commit(await store.journal(0), writes)
+    await store.commit(await store.read_journal(0), writes)
 
 
 async def fill(store, everyone):
     """A few series are folded and rolled up for real. The others get copies, which cost Redis as much."""
     for series in everyone[:MODELS]:
         await commit(store, await pages.fold(store, traffic(series, NOW - 31 * DAY, 31 * DAY)))
-        await commit(store, await pages.tidy(store, series, 396 * DAY, NOW))
+        await commit(store, await pages.compact(store, series, 396 * DAY, NOW))
     models = [await store.read_folder(pages.Page(0, 0).place(series)[0]) for series in everyone[:MODELS]]
     for index, series in enumerate(everyone):
         copies = {pages.Page.from_name(name).place(series): page for name, page in models[index % MODELS].items()}
         await commit(store, copies | {(pages.SERIES_FOLDER, series.key): b""})
 
 
-class Measured(AlertFollower):
+class Measured(AlertProjection):
     written = 0
 
     async def advance(self, *arguments):
@@ -95,27 +95,29 @@ async def measure(server, count):
     async with open_store(config) as store:
         await fill(store, everyone)
         print(f"A month of ledger: {client.info('memory')['used_memory'] / 1e6:.0f} MB of Redis", flush=True)
-        follower, policies = Measured(), Policies(config)
-        keeper = Keeper(store, [follower], lambda: policies)
+        projection, policies = Measured(), Policies(config)
+        writer = LedgerWriter(store, [projection], lambda: policies)
 
         async def rounds(name, first, minutes, more=lambda series, now: []):
             for now in range(first + ROUND, first + minutes * MINUTE + 1, ROUND):
                 entries = [each for one in everyone for each in traffic(one, now - ROUND, ROUND) + more(one, now)]
-                await store.finish([Ending(uuid4().hex, msgpack.encode(each)) for each in entries], Timing(now, DAY))
+                await store.finish(
+                    [FinishedJob(uuid4().hex, msgpack.encode(each)) for each in entries], Timing(now, DAY)
+                )
                 with timed(name):
-                    await keeper.fold(now)
+                    await writer.fold(now)
 
         with timed("takeover"):
-            await keeper.fold(NOW)
-        follower.written = 0
+            await writer.fold(NOW)
+        projection.written = 0
         await rounds("steady", NOW, MINUTES)
-        written = follower.written / MINUTES
+        written = projection.written / MINUTES
         await rounds("late", NOW + MINUTES * MINUTE, 2, lambda series, now: traffic(series, now - 23 * HOUR, ROUND))
-        with timed("tidy"):
-            await keeper.tidy(everyone, NOW + HOUR)
+        with timed("compact"):
+            await writer.compact(everyone, NOW + HOUR)
         firing = len(await repository.read_firing(store))
 
-    own, redis = spent["steady"] / (MINUTES * MINUTE) + spent["tidy"] / HOUR
+    own, redis = spent["steady"] / (MINUTES * MINUTE) + spent["compact"] / HOUR
     print(f"Fold, roll-up and detector: {own:.1%} of a core, and {redis:.1%} in Redis")
     print(f"The detector writes {written / 1e6:.2f} MB a minute; {firing} alerts fire")
     print(f"While every series is also backfilled from 23 hours ago: {spent['late'][0] / (2 * MINUTE):.1%} of a core")

@@ -21,23 +21,23 @@ from playwright.async_api import async_playwright
 from prometheus_client import CollectorRegistry
 
 from benchmarks.alert_scale import ROUND, commit, traffic
-from sidecar.alerts.projection import AlertFollower
+from sidecar.alerts.projection import AlertProjection
 from sidecar.config import Config
 from sidecar.config.policy import Policies
 from sidecar.console.rollup import summary
-from sidecar.console.rollup.projection import Summarizer
+from sidecar.console.rollup.projection import SummaryProjection
 from sidecar.console.routes import api_routes, page_routes
 from sidecar.core.records import Sample
 from sidecar.core.results import Outcome, Result
 from sidecar.core.series import Series, digest
 from sidecar.core.time import DAY
-from sidecar.examples.picker import Grade, encode_answer, shelf
+from sidecar.examples.picker import Grade, collection_of, encode_answer
 from sidecar.http.access import Access
 from sidecar.http.app import make_app
 from sidecar.ledger import pages
-from sidecar.ledger.writer import Keeper
+from sidecar.ledger.writer import LedgerWriter
 from sidecar.store import make_store
-from sidecar.store.base import Kept
+from sidecar.store.expiring import ExpiringValue
 from tcva.exchange import Exchange
 from tcva.judgement import Assessment, Claim, Span
 from tcva.sentences import split_sentences
@@ -53,13 +53,13 @@ REFERENCE = json.loads((Path(__file__).parents[1] / "tests/data/reference-exchan
 
 async def fill(store, everyone, policies, now):
     """A few series are folded and summed up for real. The others get copies, which cost as much to read."""
-    summarizer, models = Summarizer(), everyone[:MODELS]
+    summarizer, models = SummaryProjection(), everyone[:MODELS]
     for series in models:
         entries = traffic(series, now - 7 * DAY, 7 * DAY)
         await commit(
             store, await pages.fold(store, entries) | await summarizer.advance(store, entries, policies, now, True)
         )
-        await commit(store, await pages.tidy(store, series, 396 * DAY, now))
+        await commit(store, await pages.compact(store, series, 396 * DAY, now))
     ledgers = [await store.read_folder(pages.Page(0, 0).place(series)[0]) for series in models]
     for index, series in enumerate(everyone):
         copies = {pages.Page.from_name(name).place(series): page for name, page in ledgers[index % MODELS].items()}
@@ -70,7 +70,7 @@ async def fill(store, everyone, policies, now):
         copies = summary.Table([series.key for series in everyone], table.columns, values)
         await commit(store, {(summary.FOLDER, name): copies.encode()})
     for series in everyone[::10]:
-        await store.keep([answer(series, grade, n, now) for grade, most in KEPT.items() for n in range(most)], now)
+        await store.put([answer(series, grade, n, now) for grade, most in KEPT.items() for n in range(most)], now)
 
 
 def answer(series, grade, number, now):
@@ -80,17 +80,17 @@ def answer(series, grade, number, now):
     sample = Sample(key=id, time=now - number, exchange=exchange, **series._asdict())
     assessments = {"faithfulness": claims, "relevance": claims}
     result = Result(sample=sample, outcome=Outcome.JUDGED, temperature=0.5, assessments=assessments)
-    return Kept(shelf(series, grade), id, encode_answer(result), now + DAY, 100)
+    return ExpiringValue(collection_of(series, grade), id, encode_answer(result), now + DAY, 100)
 
 
 async def follow(store, everyone, policies, now):
     """What the summary costs the replica that folds the journal."""
-    follower, began = Summarizer(), time.process_time()
-    await commit(store, await follower.advance(store, [], policies, now, True))
+    projection, began = SummaryProjection(), time.process_time()
+    await commit(store, await projection.advance(store, [], policies, now, True))
     print(f"Scoring every series again after a change of temperature: {time.process_time() - began:.1f} s of CPU")
     entries = [entry for series in everyone for entry in traffic(series, now - ROUND, ROUND)]
     began = time.process_time()
-    writes = await follower.advance(store, entries, policies, now, True)
+    writes = await projection.advance(store, entries, policies, now, True)
     written = sum(map(len, writes.values())) / 1e3
     print(f"Following the journal: {(time.process_time() - began) / ROUND:.2%} of a core, {written:.0f} KB a round")
 
@@ -157,7 +157,7 @@ async def measure(config, count, server_cpu):
         await store.open()
         await fill(store, everyone, policies, now)
         await follow(store, everyone, policies, now)
-        await Keeper(store, [AlertFollower()], lambda: policies).fold(now)
+        await LedgerWriter(store, [AlertProjection()], lambda: policies).fold(now)
         probes, access = SimpleNamespace(why_not_alive=None, why_not_ready=None), Access(config)
         app = make_app(probes, CollectorRegistry(), lambda: access, api_routes(store, lambda: policies), page_routes())
         runner = web.AppRunner(app)

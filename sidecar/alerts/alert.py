@@ -10,7 +10,7 @@ from sidecar.core.series import digest
 from sidecar.core.time import MINUTE, iso_time
 from sidecar.ledger.signals import Signal
 
-Ending = Literal["recovered", "accepted", "no_answers", "judge_changed", "config_changed"]
+EndReason = Literal["recovered", "accepted", "no_answers", "judge_changed", "config_changed"]
 
 
 class Alert(Struct):
@@ -28,7 +28,7 @@ class Alert(Struct):
     """Those behind `present`."""
     severity: Severity = "page"
     end: int | None = None
-    ending: Ending | None = None
+    ending: EndReason | None = None
     found_at: float = 0
     """The time on the clock, in seconds, at which the service found it."""
     announced: bool = False
@@ -42,7 +42,7 @@ class Alert(Struct):
     def signal(self) -> Signal:
         return self.watch.alert.signal(self.watch.criterion)
 
-    def close(self, minute: int, ending: Ending) -> None:
+    def close(self, minute: int, ending: EndReason) -> None:
         self.end, self.ending = max(minute, self.fired), ending
 
     def to_json(self) -> dict[str, Any]:

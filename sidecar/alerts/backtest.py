@@ -16,7 +16,7 @@ from sidecar.core.errors import UserError
 from sidecar.core.time import HOUR
 from sidecar.ledger import pages
 from sidecar.ledger.entries import Entry
-from sidecar.store.base import Store
+from sidecar.store.journal import Documents
 
 
 def backtest_entries(entries: Iterable[Entry], config: Config) -> list[Alert]:
@@ -29,7 +29,7 @@ def backtest_entries(entries: Iterable[Entry], config: Config) -> list[Alert]:
     return replay(history, feed.counts(history))
 
 
-async def backtest_store(store: Store, config: Config, now: float) -> list[Alert]:
+async def backtest_store(store: Documents, config: Config, now: float) -> list[Alert]:
     history, parts = History(Policies(config)), []
     by_minute_from = (now - pages.MINUTES_KEPT) // HOUR * 60
     for series in await pages.all_series(store):

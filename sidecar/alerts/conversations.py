@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sidecar.core.series import Series
 from sidecar.core.time import HOUR, MINUTE
 from sidecar.ledger.entries import Entry
-from sidecar.store.base import Store, Writes
+from sidecar.store.journal import Documents, Writes
 
 MEMORY = 2 * HOUR
 """A conversation starts afresh this long after its last answer."""
@@ -35,7 +35,7 @@ class RecentFlaws:
         self._by_minute: dict[int, Flaws] = {}
         self._changed: int | None = None
 
-    async def load(self, store: Store) -> None:
+    async def load(self, store: Documents) -> None:
         stored = await store.read_folder(_FOLDER)
         self._by_minute = {int(name): msgpack.decode(stored[name], type=Flaws) for name in sorted(stored, key=int)}
         self._known = {key: flaw for flaws in self._by_minute.values() for key, flaw in flaws.items()}

@@ -15,7 +15,7 @@ from sidecar.alerts.watches import AlertName
 from sidecar.config.policy import Policies
 from sidecar.core.loops import repeat
 from sidecar.core.time import MINUTE
-from sidecar.store.base import Store
+from sidecar.store.journal import Documents
 
 _PAUSE = 1.0
 _STATUS_EVERY = 15.0
@@ -29,16 +29,16 @@ _FIGURES: dict[str, tuple[str, Callable[[Alert], float]]] = {
     "start_timestamp_seconds": ("When the change most likely began.", lambda alert: alert.start * MINUTE),
 }
 
-Labels = tuple[str, str, str, str]
+AlertLabels = tuple[str, str, str, str]
 
 
 class AlertExporter(Collector):
     """While the store is down it goes on exporting what it last read."""
 
-    def __init__(self, store: Store, registry: CollectorRegistry, policies: Callable[[], Policies]) -> None:
+    def __init__(self, store: Documents, registry: CollectorRegistry, policies: Callable[[], Policies]) -> None:
         self._store, self._policies = store, policies
-        self._firing: dict[Labels, Alert] = {}
-        self._last_fired: dict[Labels, float] = {}
+        self._firing: dict[AlertLabels, Alert] = {}
+        self._last_fired: dict[AlertLabels, float] = {}
         self._statuses: list[SeriesStatus] = []
         self._stepped_to: float | None = None
         self._next_status = 0.0
@@ -66,7 +66,7 @@ class AlertExporter(Collector):
             progress.add_metric([], self._stepped_to)
         yield progress
 
-    def _alert_metrics(self, alerts: dict[Labels, Alert]) -> Iterator[GaugeMetricFamily]:
+    def _alert_metrics(self, alerts: dict[AlertLabels, Alert]) -> Iterator[GaugeMetricFamily]:
         firing = _gauge("alert_firing", "1 while the alert fires. The tenant is empty for a whole domain.", _LABELS)
         info = _gauge("alert_info", "The severity of a firing alert, and its page.", (*_LABELS, "severity", "link"))
         for labels in self._last_fired:
@@ -101,6 +101,6 @@ def _gauge(name: str, meaning: str, labels: tuple[str, ...]) -> GaugeMetricFamil
     return GaugeMetricFamily(f"tcva_{name}", meaning, labels=labels)
 
 
-def _labels(alert: Alert) -> Labels:
+def _labels(alert: Alert) -> AlertLabels:
     watch = alert.watch
     return watch.alert.value, watch.tenant or "", watch.domain, watch.criterion

@@ -9,26 +9,24 @@ from typing import NamedTuple
 import numpy as np
 
 from sidecar.alerts.detector.history import Counts, History
-from sidecar.alerts.watches import REFUSALS, Watch, signals
+from sidecar.alerts.watches import Watch, rules_for
 from sidecar.core.arrays import Floats, Ints
 from sidecar.core.series import Series
 from sidecar.core.time import MINUTE
-from sidecar.ledger.cells import Cells, Kind
+from sidecar.ledger.cells import Cells
 from sidecar.ledger.entries import Entry
-from sidecar.ledger.signals import losses
-from tcva.verdicts import Tally, Verdict
-
-_ANSWERED, _REFUSED = Tally(fully=1), Tally(none=1)
+from sidecar.ledger.signals import REFUSAL_TALLIES, REFUSALS, Setting, criterion_of, losses, tallies_in
+from tcva.verdicts import Tally
 
 
-class Source(NamedTuple):
+class TallySource(NamedTuple):
     tenant: str
     domain: str
     judge: str
     criterion: str
 
 
-Losses = Callable[[float | Verdict], Floats]
+Losses = Callable[[Setting], Floats]
 
 
 class Feed:
@@ -45,7 +43,7 @@ class Feed:
         if entry.repeat or not entry.assessed:
             return
         minute, kinds = int(entry.time // MINUTE), self._kinds
-        for criterion, tally in (*entry.tallies.items(), (REFUSALS, _REFUSED if entry.refused else _ANSWERED)):
+        for criterion, tally in (*entry.tallies.items(), (REFUSALS, REFUSAL_TALLIES[entry.refused])):
             kind = kinds.setdefault(tally, len(kinds))
             self._answers[entry.tenant, entry.domain, entry.judge, criterion].extend((minute, kind))
 
@@ -54,39 +52,36 @@ class Feed:
         parts: list[Counts] = []
         for source, answers in self._answers.items():
             minute, kind = np.frombuffer(answers, np.int64).reshape(-1, 2).T
-            parts += source_counts(history, Source(*source), minute, kind, 1, table)
+            parts += source_counts(history, TallySource(*source), minute, kind, 1, table)
         return joined(parts)
 
 
 def ledger_counts(history: History, series: Series, cells: Cells) -> Counts:
-    facets: defaultdict[Source, list[int]] = defaultdict(list)
+    facets: defaultdict[TallySource, list[int]] = defaultdict(list)
     for index, facet in enumerate(cells.facets):
-        if facet.kind in (Kind.TALLY, Kind.ANSWER) and not facet.repeat:
-            facets[Source(*series, facet.judge, facet.name if facet.kind == Kind.TALLY else REFUSALS)].append(index)
-    refused = np.array([facet.name == "refused" for facet in cells.facets], np.int64)
+        if (criterion := criterion_of(facet)) is not None and not facet.repeat:
+            facets[TallySource(*series, facet.judge, criterion)].append(index)
     parts: list[Counts] = []
     for source, indexes in facets.items():
         own = cells.where(np.isin(cells.facet, indexes))
-        if source.criterion == REFUSALS:
-            tallies, kind = np.array([_ANSWERED, _REFUSED]), refused[own.facet]
-        else:
-            # Equal tallies lie together in a page, so each run is scored once.
-            new = np.append(True, np.diff(own.tally, axis=0).any(axis=1))[: len(own)]
-            tallies, kind = own.tally[new], new.cumsum() - 1
+        every = tallies_in(own, source.criterion)
+        # Equal tallies lie together in a page, so each run is scored once.
+        new = np.append(True, np.diff(every, axis=0).any(axis=1))[: len(own)]
+        tallies, kind = every[new], new.cumsum() - 1
         parts += source_counts(history, source, own.start // MINUTE, kind, own.count, partial(losses, tallies))
     return joined(parts)
 
 
 def source_counts(
-    history: History, source: Source, minute: Ints, kind: Ints, answers: Ints | int, table: Losses
+    history: History, source: TallySource, minute: Ints, kind: Ints, answers: Ints | int, table: Losses
 ) -> Iterator[Counts]:
     """The counts of each signal that is made of these answers. `table` gives the loss of each kind."""
     minutes, which = np.unique(minute, return_inverse=True)
-    for signal in signals(history.policies.of(source.tenant, source.domain), source.criterion):
-        watch = Watch(source.tenant, source.domain, source.judge, signal.alert, source.criterion, signal.rule)
-        loss = table(signal.lens)[kind]
+    for each in rules_for(history.policies.of(source.tenant, source.domain), source.criterion):
+        watch = Watch(source.tenant, source.domain, source.judge, each.alert, source.criterion, each.rule)
+        loss = table(each.setting)[kind]
         sums = np.array([np.bincount(which, answers * loss**power) for power in range(3)], np.float32)
-        yield Counts(np.full(len(minutes), history.row(watch, signal.line)), minutes, sums.T)
+        yield Counts(np.full(len(minutes), history.row(watch, each.fixed)), minutes, sums.T)
 
 
 def joined(parts: Iterable[Counts]) -> Counts:

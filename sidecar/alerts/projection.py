@@ -12,8 +12,8 @@ from sidecar.alerts import repository
 from sidecar.alerts.alert import Alert
 from sidecar.alerts.conversations import RecentFlaws
 from sidecar.alerts.detector.history import KEPT_HOURS, REPLAY_HOURS, History
-from sidecar.alerts.detector.scoring_changes import Lens, present_lenses, rescored
-from sidecar.alerts.detector.status import SeriesStatus, survey
+from sidecar.alerts.detector.scoring_changes import ScoringSetting, current_settings, last_changes
+from sidecar.alerts.detector.status import SeriesStatus, series_statuses
 from sidecar.alerts.detector.step import step
 from sidecar.alerts.detector.windows import State
 from sidecar.alerts.feed import Feed, ledger_counts
@@ -25,17 +25,18 @@ from sidecar.core.time import HOUR, MINUTE
 from sidecar.ledger import pages
 from sidecar.ledger.cells import Cells
 from sidecar.ledger.entries import Entry
-from sidecar.store.base import Store, Writes
+from sidecar.store.base import Store
+from sidecar.store.journal import Writes
 
-_LENSES = ("detector", "lenses")
-_REST_PER_WORK = 50
+_SCORING_SETTINGS = ("detector", "lenses")
+_PAUSE_PER_WORK = 50
 """Late answers are looked at as soon as that takes no more than a fiftieth of a core, and with every new minute."""
 _CURRENT_MINUTES, _STALE_WAIT = 10, 120.0
 """An alert with no answers this recent may be an old incident on its way through a backlog, so it waits to be sure."""
 _ALERTS_KEPT = 200
 
 
-class AlertFollower:
+class AlertProjection:
     """The counts live in the ledger alone, and are read from it on taking over. Only the findings are written."""
 
     def __init__(self, detecting: bool = True) -> None:
@@ -43,19 +44,19 @@ class AlertFollower:
         self._detecting = detecting
         self._history: History | None = None
         self._alerts: dict[Watch, list[Alert]] = {}
-        self._lenses: list[Lens] = []
+        self._settings: list[ScoringSetting] = []
         self._statuses: list[SeriesStatus] = []
         self._flaws = RecentFlaws()
         self._stored: Writes = {}
         self._closed = 0
         self._after: Ints = np.zeros(0, np.int64)
         """For each row, the minute up to which it has been stepped with all that is known."""
-        self._rest_until = 0.0
+        self._next_run = 0.0
         self._behind_since: float | None = None
 
     async def load(self, store: Store) -> None:
-        places = [repository.PROGRESS, _LENSES, repository.FIRING, repository.STATUS]
-        progress, lenses, _, statuses = contents = await store.read(places)
+        places = [repository.PROGRESS, _SCORING_SETTINGS, repository.FIRING, repository.STATUS]
+        progress, settings, _, statuses = contents = await store.read(places)
         alerts = await store.read_folder(repository.ALERTS_FOLDER)
         self._stored = dict(zip(places, contents, strict=True))
         self._stored |= {(repository.ALERTS_FOLDER, name): content for name, content in alerts.items()}
@@ -65,7 +66,7 @@ class AlertFollower:
         for content in alerts.values():
             for alert in repository.decode_alerts(content):
                 self._alerts.setdefault(alert.watch, []).append(alert)
-        self._lenses = msgpack.decode(lenses, type=list[Lens]) if lenses else []
+        self._settings = msgpack.decode(settings, type=list[ScoringSetting]) if settings else []
         self._statuses = repository.decode_statuses(statuses) if statuses else []
         await self._flaws.load(store)
 
@@ -91,7 +92,7 @@ class AlertFollower:
     async def forget(self, store: Store, tenant: str) -> Writes:
         self._history = None
         self._alerts = {watch: alerts for watch, alerts in self._alerts.items() if watch.tenant != tenant}
-        self._lenses = [lens for lens in self._lenses if lens.tenant != tenant]
+        self._settings = [setting for setting in self._settings if setting.tenant != tenant]
         self._statuses = [status for status in self._statuses if status.tenant != tenant]
         return self._changes()
 
@@ -104,7 +105,7 @@ class AlertFollower:
 
         for series in await pages.all_series(store):
             await asyncio.to_thread(add, series, await pages.read_history(store, series, now - KEPT_HOURS * HOUR))
-        self._history, self._after, self._rest_until = history, np.full(len(history.watches), self._cursor()), 0
+        self._history, self._after, self._next_run = history, np.full(len(history.watches), self._cursor()), 0
         self._statuses = []
         for alert in self._open():
             if not history.is_watched(alert.watch):
@@ -121,15 +122,15 @@ class AlertFollower:
         new_rows = np.full(len(earliest) - len(self._after), self._closed)
         self._after = np.minimum(earliest, np.append(self._after, new_rows))
         outdated = self._cursor() < end or not self._statuses
-        if look and (end != self._closed or (outdated and now >= self._rest_until)):
+        if look and (end != self._closed or (outdated and now >= self._next_run)):
             began = time.thread_time()
-            self._lenses = present_lenses(history, self._lenses, end)
-            state = State(history, self._alerts, rescored(self._lenses))
+            self._settings = current_settings(history, self._settings, end)
+            state = State(history, self._alerts, last_changes(self._settings))
             step(state, np.maximum(self._after, end - REPLAY_HOURS * 60), end)
-            self._statuses = survey(state, end)
+            self._statuses = series_statuses(state, end)
             self._drop_old_alerts(history.policies, now)
             self._closed, self._after[:] = end, end
-            self._rest_until = now + (time.thread_time() - began) * _REST_PER_WORK
+            self._next_run = now + (time.thread_time() - began) * _PAUSE_PER_WORK
         for alert in self._open():
             if not alert.announced:
                 alert.found_at = alert.found_at or now
@@ -158,7 +159,7 @@ class AlertFollower:
 
     def _documents(self) -> Iterator[tuple[tuple[str, str], bytes]]:
         yield repository.PROGRESS, msgpack.encode((self._closed, self._cursor()))
-        yield _LENSES, msgpack.encode(self._lenses)
+        yield _SCORING_SETTINGS, msgpack.encode(self._settings)
         yield repository.STATUS, msgpack.encode(self._statuses)
         yield repository.FIRING, msgpack.encode([alert for alert in self._open() if alert.announced])
         by_scope: defaultdict[Scope, list[Alert]] = defaultdict(list)

@@ -12,7 +12,9 @@ from sidecar.alerts.detector.status import SeriesStatus
 from sidecar.alerts.watches import Scope
 from sidecar.config import Config
 from sidecar.core.time import DAY, MINUTE
-from sidecar.store.base import Kept, Store
+from sidecar.store.base import Store
+from sidecar.store.expiring import Expiring, ExpiringValue
+from sidecar.store.journal import Documents
 
 ALERTS_FOLDER = "alerts"
 """A document for each series that has had any."""
@@ -29,17 +31,17 @@ def alerts_place(scope: Scope) -> tuple[str, str]:
     return ALERTS_FOLDER, json.dumps(scope)
 
 
-async def read_firing(store: Store) -> list[Alert]:
+async def read_firing(store: Documents) -> list[Alert]:
     (content,) = await store.read([FIRING])
     return decode_alerts(content) if content else []
 
 
-async def read_progress(store: Store) -> float | None:
+async def read_progress(store: Documents) -> float | None:
     (content,) = await store.read([PROGRESS])
     return decode_progress(content)[0] * MINUTE if content else None
 
 
-async def read_statuses(store: Store) -> list[SeriesStatus]:
+async def read_statuses(store: Documents) -> list[SeriesStatus]:
     """Every watched series, with its firing alerts, in one read."""
     firing, content = await store.read([FIRING, STATUS])
     statuses = {(each.tenant, each.domain): each for each in (decode_statuses(content) if content else ())}
@@ -48,7 +50,7 @@ async def read_statuses(store: Store) -> list[SeriesStatus]:
     return list(statuses.values())
 
 
-async def read_alerts(store: Store, tenant: str | None, domain: str) -> list[Alert]:
+async def read_alerts(store: Documents, tenant: str | None, domain: str) -> list[Alert]:
     """A series' past and present alerts, oldest first. With no tenant, those of the domain as a whole."""
     (content,) = await store.read([alerts_place((tenant, domain))])
     return decode_alerts(content) if content else []
@@ -67,11 +69,11 @@ async def accept(store: Store, tenant: str | None, domain: str, name: str | None
         if alert.watch.domain == domain and tenant in (None, alert.watch.tenant) and name in (None, alert.watch.alert)
         if alert.watch.alert.is_learned
     ]
-    await store.keep([Kept(_REQUESTS, alert.id, b"accept", now + DAY, _MOST_REQUESTS) for alert in chosen], now)
+    await store.put([ExpiringValue(_REQUESTS, alert.id, b"accept", now + DAY, _MOST_REQUESTS) for alert in chosen], now)
     return chosen
 
 
-async def accepted(store: Store, alerts: Sequence[Alert], now: float) -> list[Alert]:
+async def accepted(store: Expiring, alerts: Sequence[Alert], now: float) -> list[Alert]:
     requests = await store.fetch(_REQUESTS, [alert.id for alert in alerts], now) if alerts else []
     return [alert for alert, request in zip(alerts, requests, strict=True) if request]
 

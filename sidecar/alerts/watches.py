@@ -9,16 +9,11 @@ from numpy.typing import NDArray
 
 from sidecar.config.alerts import Limit
 from sidecar.config.policy import Policy
-from sidecar.ledger.signals import HALLUCINATED, REFUSED, Signal
-from tcva.criteria import FAITHFULNESS
-from tcva.verdicts import Verdict
+from sidecar.ledger.signals import HALLUCINATED, REFUSED, Scoring, Setting, Signal, signals_of
 
 Sums = NDArray[np.float32]
 Scope = tuple[str | None, str]
 """A series, or with no tenant a domain as a whole."""
-
-REFUSALS = ""
-"""Stands in for a criterion. Its one claim is `none` for a refusal or an empty retrieval, else `fully`."""
 
 
 class AlertName(StrEnum):
@@ -69,7 +64,7 @@ class Watch(NamedTuple):
         return self._replace(tenant=None)
 
 
-class Line(NamedTuple):
+class FixedLimit(NamedTuple):
     """A floor or ceiling."""
 
     loss: float
@@ -77,29 +72,35 @@ class Line(NamedTuple):
 
 
 class AlertRule(NamedTuple):
+    """One alert that the config asks for on a criterion."""
+
     alert: AlertName
-    lens: float | Verdict
-    """A temperature to score at, or the best verdict that counts as a whole loss."""
-    line: Line | None = None
+    setting: Setting
+    fixed: FixedLimit | None = None
+    """None for an alert that learns its baseline."""
     rule: str = ""
+    """See `Watch.rule`."""
 
 
-def signals(policy: Policy, criterion: str) -> Iterator[AlertRule]:
-    """What is made of one criterion's tallies."""
-    settings = policy.alerts
-    if not settings.enabled:
+def rules_for(policy: Policy, criterion: str) -> Iterator[AlertRule]:
+    """The alerts on one criterion's tallies: a learned one for each signal, and the config's floors and ceilings."""
+    alerts, scoring = policy.alerts, Scoring.of(policy)
+    if not alerts.enabled:
         return
-    if criterion == REFUSALS:
-        yield AlertRule(AlertName.REFUSAL_SPIKE, Verdict.NONE)
-        if ceiling := settings.refusal_ceiling:
-            yield AlertRule(AlertName.REFUSAL_CEILING, Verdict.NONE, Line(ceiling.share, ceiling))
-        return
-    if criterion == FAITHFULNESS.name:
-        yield AlertRule(AlertName.HALLUCINATION_SPIKE, policy.hallucination)
-        if ceiling := settings.hallucination_ceiling:
-            yield AlertRule(AlertName.HALLUCINATION_CEILING, policy.hallucination, Line(ceiling.share, ceiling))
-    yield AlertRule(AlertName.SCORE_DROP, policy.temperature)
-    for floor in settings.floors:
+    shares = {
+        HALLUCINATED: (AlertName.HALLUCINATION_SPIKE, AlertName.HALLUCINATION_CEILING, alerts.hallucination_ceiling),
+        REFUSED: (AlertName.REFUSAL_SPIKE, AlertName.REFUSAL_CEILING, alerts.refusal_ceiling),
+    }
+    for signal in sorted(signals_of(criterion), key=Signal.order):
+        setting = signal.setting(scoring)
+        if signal in shares:
+            spike, above_ceiling, ceiling = shares[signal]
+            yield AlertRule(spike, setting)
+            if ceiling:
+                yield AlertRule(above_ceiling, setting, FixedLimit(ceiling.share, ceiling))
+        else:
+            yield AlertRule(AlertName.SCORE_DROP, setting)
+    for floor in alerts.floors:
         if floor.criterion == criterion:
             rule = f"{floor.score:g} at {floor.temperature:g} over {floor.window:g}s"
-            yield AlertRule(AlertName.SCORE_FLOOR, floor.temperature, Line(1 - floor.score, floor), rule)
+            yield AlertRule(AlertName.SCORE_FLOOR, floor.temperature, FixedLimit(1 - floor.score, floor), rule)

@@ -9,7 +9,7 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from sidecar.app.service import Service
-from sidecar.app.tuning import economise
+from sidecar.app.tuning import tune_process
 from sidecar.core.loops import log
 
 R = TypeVar("R")
@@ -20,7 +20,7 @@ def run(main: Coroutine[Any, Any, R], level: int = logging.INFO) -> R:
     log.setLevel(level)
     # aiohttp quotes the bytes of a request that it cannot parse, and those may hold text or a token.
     logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
-    economise()
+    tune_process()
     if sys.platform == "win32":
         return asyncio.run(main)
     import uvloop

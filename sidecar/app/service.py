@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 
 from sidecar.alerts.exporter import AlertExporter
-from sidecar.alerts.projection import AlertFollower
+from sidecar.alerts.projection import AlertProjection
 from sidecar.app.reloading import LiveConfig
 from sidecar.config import Config
-from sidecar.console.rollup.projection import Summarizer
+from sidecar.console.rollup.projection import SummaryProjection
 from sidecar.console.rollup.worst import series_behind
 from sidecar.console.routes import api_routes, page_routes
 from sidecar.core.errors import StoreUnavailable, UserError
@@ -23,8 +23,8 @@ from sidecar.http.app import make_app
 from sidecar.judging.budgets import Budgets
 from sidecar.judging.cache import VerdictCache
 from sidecar.judging.evaluator import Evaluator
-from sidecar.judging.pool import Panel, Postponed
-from sidecar.ledger.writer import Keeper
+from sidecar.judging.pool import JudgePool, Postponed
+from sidecar.ledger.writer import LedgerWriter
 from sidecar.pipeline.assembler import Assembler
 from sidecar.pipeline.intake import Intake
 from sidecar.pipeline.label_caps import IDLE
@@ -48,7 +48,7 @@ class Service:
         self.metrics = Metrics()
         self.live = LiveConfig(config, path, self.metrics)
         self.store = store or make_store(config)
-        self.panel = Panel(self.metrics)
+        self.pool = JudgePool(self.metrics)
         self.stop = asyncio.Event()
         self.started = asyncio.Event()
         self.warm = asyncio.Event()
@@ -81,7 +81,7 @@ class Service:
         """Returns after `stop` is set and the work in hand is done. Raises UserError when it cannot start."""
         async with AsyncExitStack() as cleanup:
             cleanup.push_async_callback(self.store.aclose)
-            cleanup.push_async_callback(self.panel.aclose)
+            cleanup.push_async_callback(self.pool.aclose)
             cleanup.push_async_callback((await self._listen()).cleanup)
             if (salt := await self._open_store()) is not None:
                 await self._work(salt)
@@ -118,15 +118,16 @@ class Service:
 
     async def _work(self, salt: bytes) -> None:
         store, policies, metrics, stop = self.store, self.live.current, self.metrics, self.stop
-        self._sinks += open_sinks(policies().config, metrics.registry)
+        configured = open_sinks(policies().config, metrics.registry)
+        self._sinks += configured.results
         recorder = Recorder(store, policies, metrics, self._sinks)
         intake = self._intake = Intake(store, salt, policies, metrics, recorder)
-        evaluator = Evaluator(self.panel, VerdictCache(store), self._budgets)
-        worker = Worker(store, policies, self.panel, evaluator, recorder, intake.queued)
+        evaluator = Evaluator(self.pool, VerdictCache(store), self._budgets)
+        worker = Worker(store, policies, self.pool, evaluator, recorder, intake.queued)
         if kafka := policies().config.kafka:
             from sidecar.sources.kafka.source import KafkaSource
 
-            self._kafka = KafkaSource(kafka, intake, metrics.registry)
+            self._kafka = KafkaSource(kafka, intake, metrics.registry, configured.rejects)
         drained = asyncio.Event()
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -134,7 +135,9 @@ class Service:
                     tasks.create_task(self._kafka.run(stop))
                 tasks.create_task(Assembler(store, intake, policies).run(stop))
                 tasks.create_task(
-                    Keeper(store, [AlertFollower(), Summarizer(), Pinner(series_behind)], policies).run(drained)
+                    LedgerWriter(store, [AlertProjection(), SummaryProjection(), Pinner(series_behind)], policies).run(
+                        drained
+                    )
                 )
                 tasks.create_task(AlertExporter(store, metrics.registry, policies).run(stop))
                 tasks.create_task(repeat(self._check_store, stop))
@@ -154,7 +157,7 @@ class Service:
     async def _warm_judges(self) -> None:
         for settings in self.live.policies.judges():
             with suppress(Postponed):
-                await self.panel.seat(settings).start()
+                await self.pool.get(settings).start()
         self.warm.set()
 
     async def _check_store(self) -> float:
@@ -177,10 +180,10 @@ class Service:
     async def _follow_config(self) -> float:
         await asyncio.to_thread(self.live.reload)
         policies = self.live.policies
-        if len(self.panel.seats) > 1:
-            await self.panel.dismiss_others(policies.judges())
+        if len(self.pool.members) > 1:
+            await self.pool.close_unused(policies.judges())
         self.metrics.judge_up.clear()
-        for seat in sorted(self.panel.seats.values(), key=lambda seat: seat.down):
-            self.metrics.judge_up.labels(seat.judge.name).set(not seat.down)
-        self.metrics.show_policies(policies, lambda settings: self.panel.seat(settings).judge, time.time() - IDLE)
+        for pooled in sorted(self.pool.members.values(), key=lambda pooled: pooled.down):
+            self.metrics.judge_up.labels(pooled.judge.name).set(not pooled.down)
+        self.metrics.show_policies(policies, lambda settings: self.pool.get(settings).judge, time.time() - IDLE)
         return 1

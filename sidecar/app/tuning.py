@@ -9,7 +9,7 @@ import sys
 _M_ARENA_MAX = -8
 
 
-def economise() -> None:
+def tune_process() -> None:
     # LiteLLM then calls OpenAI as it does other providers, without the SDK between, for a fifth less CPU.
     os.environ.setdefault("EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER", "True")
     # At Python's default, the collector walks each batch of exchanges several times before it ends.

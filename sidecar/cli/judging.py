@@ -31,12 +31,12 @@ def judge_with_progress(
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    from sidecar.app.tuning import economise
+    from sidecar.app.tuning import tune_process
     from sidecar.commands.batch import judge_files
     from sidecar.core.loops import log
     from sidecar.traces.skips import Skip
 
-    economise()
+    tune_process()
     # An outage ends the command with its cause, so the service's warnings would only repeat that.
     log.setLevel(logging.ERROR)
     console = Console(stderr=True)

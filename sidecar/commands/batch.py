@@ -18,7 +18,7 @@ from sidecar.core.records import Sample
 from sidecar.core.results import Result
 from sidecar.judging.cache import VerdictCache
 from sidecar.judging.evaluator import Evaluator
-from sidecar.judging.pool import Panel, Postponed
+from sidecar.judging.pool import JudgePool, Postponed
 from sidecar.sources.files.reader import read_files
 from sidecar.store import open_store
 from sidecar.telemetry.metrics import Metrics
@@ -64,16 +64,16 @@ async def judge_files(
 ) -> None:
     """Emits one result an exchange, in input order. Raises UserError when the judge stays unavailable."""
     policies = Policies(config)
-    async with open_store(config) as store, aclosing(Panel(Metrics())) as panel:
+    async with open_store(config) as store, aclosing(JudgePool(Metrics())) as pool:
         reader = TraceReader(policies, Masker(await store.open()) if config.mask else None, sample=False)
-        evaluator = Evaluator(panel, VerdictCache(store))
+        evaluator = Evaluator(pool, VerdictCache(store))
         pending: deque[asyncio.Task[Result]] = deque()
         try:
             for sample in read_files(paths, logs, reader):
                 if only_labelled and sample.exchange and sample.human is None:
                     sample = replace(sample, exchange=None, skip="no_label")
                 pending.append(asyncio.create_task(_evaluate(evaluator, sample, policies)))
-                while pending and (pending[0].done() or len(pending) >= _READ_AHEAD * panel.capacity):
+                while pending and (pending[0].done() or len(pending) >= _READ_AHEAD * pool.capacity):
                     emit(await pending.popleft())
             while pending:
                 emit(await pending.popleft())
@@ -90,11 +90,11 @@ async def _evaluate(evaluator: Evaluator, sample: Sample, policies: Policies) ->
         try:
             return await evaluator.evaluate(sample, policies.of(sample.tenant, sample.domain))
         except Postponed as postponed:
-            seat = postponed.seat
+            pooled = postponed.pooled
             failures += postponed.cause is not None
-            if failures >= _GIVE_UP_AFTER or seat.failures >= _GIVE_UP_AFTER:
+            if failures >= _GIVE_UP_AFTER or pooled.failures >= _GIVE_UP_AFTER:
                 raise UserError(
-                    f"the judge {seat.judge.name} is not available: {seat.last_error}\n"
+                    f"the judge {pooled.judge.name} is not available: {pooled.last_error}\n"
                     "What was judged so far is cached, so a second run goes on from there."
                 ) from None
             await asyncio.sleep(postponed.until - time.time())

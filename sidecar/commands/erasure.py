@@ -2,27 +2,28 @@
 
 import time
 
-from sidecar.alerts.projection import AlertFollower
+from sidecar.alerts.projection import AlertProjection
 from sidecar.config import Config
 from sidecar.config.policy import Policies
-from sidecar.console.rollup.projection import Summarizer
+from sidecar.console.rollup.projection import SummaryProjection
 from sidecar.core.series import short_label, tenant_prefix
 from sidecar.examples.picker import erase_answers
 from sidecar.judging.cache import VerdictCache
-from sidecar.ledger.writer import Keeper
-from sidecar.pipeline.label_caps import Labels
-from sidecar.store.base import Store, Timing
+from sidecar.ledger.writer import LedgerWriter
+from sidecar.pipeline.label_caps import LabelCaps
+from sidecar.store.base import Store
+from sidecar.store.inbox import Timing
 
 
 async def erase_tenant(store: Store, config: Config, tenant: str) -> dict[str, int]:
     """Returns how much went, by kind. Safe beside running replicas, and safe to repeat."""
     label, policies = short_label(tenant), Policies(config)
     # The inbox goes first, so that nothing waiting there can fill the other parts again.
-    erased = {"waiting": await store.drop_lanes(tenant_prefix(label), Timing(time.time(), config.inbox.horizon))}
-    erased["series"] = await Keeper(store, [AlertFollower(detecting=False), Summarizer()], lambda: policies).erase(
-        label
-    )
-    await Labels(store).erase(label)
+    erased = {"waiting": await store.drop_queues(tenant_prefix(label), Timing(time.time(), config.inbox.horizon))}
+    erased["series"] = await LedgerWriter(
+        store, [AlertProjection(detecting=False), SummaryProjection()], lambda: policies
+    ).erase(label)
+    await LabelCaps(store).erase(label)
     erased["verdicts"] = await VerdictCache(store).erase(tenant)
     erased["answers"] = await erase_answers(store, label)
     return erased

@@ -51,10 +51,7 @@ async def replay(config: Config, since: float, reasons: Collection[str], dry_run
                     while await intake.is_full():
                         await asyncio.sleep(1)
                     await intake.write(Reading(samples))
-    for fate in ("queued", "duplicate", "too_old"):
-        count = metrics.registry.get_sample_value("tcva_arrivals_total", {"fate": fate, "reason": ""})
-        finder.counts[fate] += int(count or 0)
-    return finder.counts
+    return finder.counts + intake.arrivals.totals
 
 
 class _Finder:

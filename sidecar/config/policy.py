@@ -23,7 +23,7 @@ TEXT_RETENTION = 7 * DAY
 LEDGER_RETENTION = 396 * DAY
 
 S = TypeVar("S", bound=Section)
-Scope = tuple[str | None, str | None]
+BudgetScope = tuple[str | None, str | None]
 """A tenant and a domain, where None stands for all of them."""
 
 
@@ -35,7 +35,7 @@ class Policy(Struct, frozen=True):
     judge: JudgeSettings
     sample_rate: float
     grounding: Grounding
-    budgets: tuple[tuple[Scope, Budget], ...]
+    budgets: tuple[tuple[BudgetScope, Budget], ...]
     alerts: AlertSettings
     text_retention: float
     ledger_retention: float
@@ -67,7 +67,7 @@ class Policies:
         domain_name, of_domain = _for_domain(config.domains, domain)
         both_name, of_both = _for_domain(of_tenant.domains if of_tenant else {}, domain)
         levels = [rules for rules in (of_both, of_tenant, of_domain, config) if rules]
-        budgets: list[tuple[Scope, Budget | None]] = [
+        budgets: list[tuple[BudgetScope, Budget | None]] = [
             ((None, None), config.budget),
             ((None, domain_name), of_domain.budget if of_domain else None),
             ((tenant, None), (of_tenant.budget if of_tenant else None) or config.tenant_budget),

@@ -6,7 +6,7 @@ import numpy as np
 
 from sidecar.core.arrays import Floats, Ints
 from sidecar.core.time import DAY, HOUR, MINUTE
-from sidecar.ledger.cells import Cells, Kind
+from sidecar.ledger.cells import Cells, FacetKind
 from sidecar.ledger.pages import HOURS_KEPT, MINUTES_KEPT
 
 _STEPS = (MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 7 * DAY)
@@ -23,7 +23,7 @@ class Bins(NamedTuple):
         """As fine as the ledger allows while a point has enough answers to mean something."""
         finest = DAY if length > HOURS_KEPT else HOUR if length > MINUTES_KEPT else MINUTE
         steps = [step for step in _STEPS if step >= finest and _FEWEST <= length / step <= _MOST]
-        answered = cells.only(lambda facet: facet.kind == Kind.ANSWER)
+        answered = cells.only(lambda facet: facet.kind == FacetKind.ANSWER)
         starts, answers = np.unique(answered.start), answered.count.sum()
         step = next((each for each in steps if answers >= _ENOUGH_ANSWERS * len(np.unique(starts // each))), steps[-1])
         return cls.between(now - length, now, step)

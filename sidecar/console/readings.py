@@ -8,10 +8,16 @@ import numpy as np
 
 from sidecar.config.policy import Policy
 from sidecar.core.arrays import Floats, Ints
-from sidecar.ledger.cells import Cells, Kind
-from sidecar.ledger.signals import HALLUCINATED, REFUSED, Signal, losses
-from tcva.criteria import FAITHFULNESS
-from tcva.scoring import score_tallies
+from sidecar.ledger.cells import Cells, FacetKind
+from sidecar.ledger.signals import (
+    REFUSALS,
+    Scoring,
+    Signal,
+    criterion_of,
+    signals_of,
+    tallies_in,
+    values,
+)
 
 Variant = tuple[str, str]
 """The application's model and prompt version."""
@@ -31,7 +37,7 @@ class Readings(NamedTuple):
         return answers, total
 
 
-class History(NamedTuple):
+class SignalReadings(NamedTuple):
     readings: dict[Signal, Readings]
     variants: list[Variant]
 
@@ -43,17 +49,19 @@ class History(NamedTuple):
         for cells, policy in series:
             pairs = ((facet.model, facet.prompt_version) for facet in cells.facets)
             variant = np.array([variants.setdefault(pair, len(variants)) for pair in pairs], np.int64)
-            for signal, own, values in _values(cells, policy):
+            for signal, own, found in _signal_values(cells, Scoring.of(policy)):
                 if len(own):
                     answers = own.count.astype(np.float64)
-                    parts[signal].append(Readings(own.start, variant[own.facet], answers, answers * values))
+                    parts[signal].append(Readings(own.start, variant[own.facet], answers, answers * found))
         ordered = sorted(parts, key=Signal.order)
         joined = {signal: Readings(*map(np.concatenate, zip(*parts[signal], strict=True))) for signal in ordered}
         return cls(joined, list(variants))
 
 
 def criteria_of(cells: Cells) -> list[str]:
-    names = {cells.facets[number].name for number in np.unique(cells.only(lambda each: each.kind == Kind.TALLY).facet)}
+    names = {
+        cells.facets[number].name for number in np.unique(cells.only(lambda each: each.kind == FacetKind.TALLY).facet)
+    }
     return sorted(names, key=lambda name: Signal("score", name).order())
 
 
@@ -63,11 +71,9 @@ def means(answers: Floats, total: Floats) -> Floats:
         return np.round(total / answers, 4)
 
 
-def _values(cells: Cells, policy: Policy) -> Iterator[tuple[Signal, Cells, Floats]]:
-    for criterion in criteria_of(cells):
-        own = cells.tallies_of(criterion)
-        yield Signal("score", criterion), own, score_tallies(own.tally, policy.temperature)
-        if criterion == FAITHFULNESS.name:
-            yield HALLUCINATED, own, losses(own.tally, policy.hallucination)
-    own = cells.only(lambda facet: facet.kind == Kind.ANSWER)
-    yield REFUSED, own, np.array([facet.name == "refused" for facet in cells.facets], np.float64)[own.facet]
+def _signal_values(cells: Cells, scoring: Scoring) -> Iterator[tuple[Signal, Cells, Floats]]:
+    criteria = np.array([criterion_of(facet) for facet in cells.facets], object)
+    for criterion in (*criteria_of(cells), REFUSALS):
+        own = cells.where((criteria == criterion)[cells.facet])
+        for signal in signals_of(criterion):
+            yield signal, own, values(tallies_in(own, criterion), signal.setting(scoring))

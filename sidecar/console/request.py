@@ -42,7 +42,7 @@ def parse_query(parameters: Mapping[str, str], caller: Caller) -> Query:
     return replace(query, tenant=caller.tenant or query.tenant)
 
 
-class Ask(NamedTuple):
+class ApiRequest(NamedTuple):
     """One request to the API."""
 
     store: Store
@@ -50,7 +50,7 @@ class Ask(NamedTuple):
     query: Query
     now: float
 
-    def need(self, name: str) -> str:
+    def required(self, name: str) -> str:
         if (value := getattr(self.query, name)) is None:
             raise Refused(400, f"the parameter `{name}` is needed")
         return str(value)
@@ -68,7 +68,7 @@ class Ask(NamedTuple):
         return [series for series in await pages.all_series(self.store) if self.covers(*series)]
 
     def series(self) -> Series:
-        return Series(self.need("tenant"), self.need("domain"))
+        return Series(self.required("tenant"), self.required("domain"))
 
     async def known_series(self) -> Series:
         series = self.series()

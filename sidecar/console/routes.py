@@ -10,11 +10,11 @@ from aiohttp import web
 
 from sidecar.config.policy import Policies
 from sidecar.console.api import answers, coverage, overview, series, strictness
-from sidecar.console.request import Ask, parse_query
+from sidecar.console.request import ApiRequest, parse_query
 from sidecar.http.app import CALLER
 from sidecar.store.base import Store
 
-Endpoint = Callable[[Ask], Awaitable[object]]
+Endpoint = Callable[[ApiRequest], Awaitable[object]]
 
 ENDPOINTS: dict[tuple[str, str], Endpoint] = {
     ("GET", "/api/overview"): overview.overview,
@@ -45,7 +45,7 @@ _HEADERS = {
 
 def api_routes(store: Store, policies: Callable[[], Policies]) -> list[web.RouteDef]:
     async def handle(endpoint: Endpoint, request: web.Request) -> web.Response:
-        found = await endpoint(Ask(store, policies(), parse_query(request.query, request[CALLER]), time.time()))
+        found = await endpoint(ApiRequest(store, policies(), parse_query(request.query, request[CALLER]), time.time()))
         body, kind = (found, "x-ndjson") if isinstance(found, bytes) else (msgspec.json.encode(found), "json")
         headers = _HEADERS | {"Cache-Control": "no-store"}
         reply = web.Response(body=body, content_type=f"application/{kind}", headers=headers)

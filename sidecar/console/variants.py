@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sidecar.console.readings import History, means
+from sidecar.console.readings import SignalReadings, means
 from sidecar.core.arrays import Floats
 from sidecar.core.time import iso_time
 from sidecar.ledger.signals import Signal
@@ -13,7 +13,7 @@ _MOST_SHOWN, _FEW_ANSWERS = 20, 10
 _STANDARD_ERRORS, _SMALLEST_MOVE = 3, 0.02
 
 
-def variants_json(history: History, split: float) -> list[dict[str, Any]]:
+def variants_json(history: SignalReadings, split: float) -> list[dict[str, Any]]:
     """Each variant's figures before `split` and since. Those that moved most clearly come first, then the busiest."""
     count = len(history.variants)
     first, answered, clearest = np.full(count, np.inf), np.zeros(count), np.zeros(count)

@@ -70,14 +70,14 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A label from a file's `human` column. NaN where it holds something else."""
 
     @property
-    def twin(self) -> tuple[str, str, str] | None:
+    def duplicate_key(self) -> tuple[str, str, str] | None:
         """Equal for an answer that two traces recorded. Response ids repeat, so their times must be close too."""
         if self.exchange and self.response_id and self.key.startswith(SPAN_KEY):
             return self.tenant, self.response_id, self.exchange.answer
         return None
 
 
-class Piece(Struct, frozen=True):
+class TracePiece(Struct, frozen=True):
     """The part of a span or log record that matters, on its way to meet the rest of its trace."""
 
     trace: str
@@ -102,7 +102,7 @@ class Reading(Struct):
     """What some records held."""
 
     samples: list[Sample] = field(default_factory=list)
-    pieces: list[Piece] = field(default_factory=list)
+    pieces: list[TracePiece] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     unsampled: int = 0
     """Plain exchanges and traces that sampling left out."""

@@ -1,5 +1,6 @@
 """How an exchange ended, and the JSON that shows it."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
@@ -9,7 +10,7 @@ from sidecar.core.records import Sample
 from sidecar.core.time import iso_time
 from tcva.criteria import FAITHFULNESS
 from tcva.exchange import Exchange
-from tcva.judgement import NO_USAGE, Assessment, Claim, Usage
+from tcva.judgement import NO_USAGE, Assessment, Claim, Unscored, Usage
 from tcva.scoring import score_tally
 from tcva.verdicts import Verdict
 
@@ -18,6 +19,13 @@ class Outcome(StrEnum):
     JUDGED = "judged"
     SKIPPED = "skipped"
     FAILED = "failed"
+
+
+def counts_as_refusal(unscored: Iterable[str | None], retrieval_empty: bool) -> bool:
+    """What `RefusalSpike` counts: the model declined, or retrieval found nothing. `unscored` has a reason for each
+    criterion without a score.
+    """
+    return retrieval_empty or Unscored.REFUSAL in unscored
 
 
 class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -37,6 +45,11 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def hallucinated(self) -> bool:
         faithfulness = self.assessments.get(FAITHFULNESS.name)
         return faithfulness is not None and faithfulness.tally.hallucinated(self.hallucination)
+
+    @property
+    def refused(self) -> bool:
+        unscored = [each.unscored for each in self.assessments.values()]
+        return bool(self.assessments) and counts_as_refusal(unscored, self.sample.retrieval_empty)
 
     def score(self, criterion: str) -> float | None:
         assessment = self.assessments.get(criterion)

@@ -9,14 +9,13 @@ from msgspec import msgpack
 from sidecar.config.root import Limits
 from sidecar.core.results import Outcome, Result
 from sidecar.core.series import OTHER, Series, digest, tenant_prefix
-from sidecar.store.base import Kept, Store
-from tcva.judgement import Unscored
+from sidecar.store.expiring import Expiring, ExpiringValue
 from tcva.verdicts import Verdict
 
 MAX_KEPT_BYTES = 128 * 1024
 """Of one answer with its evidence, compressed. A larger one is scored and not kept."""
 
-SHELVES = "answers:"
+COLLECTION_PREFIX = "answers:"
 PINNED, LABELLED = "pinned", "labelled"
 """The shelves of copies that last longer: an alert's examples, and answers that someone has labelled."""
 _REFUSED_KEPT = 10
@@ -33,23 +32,17 @@ class Grade(StrEnum):
     SOUND = "sound"
 
 
-def is_refused(result: Result) -> bool:
-    """What `RefusalSpike` counts."""
-    reasons = [each.unscored for each in result.assessments.values()]
-    return Unscored.REFUSAL in reasons or (result.sample.retrieval_empty and bool(reasons))
-
-
 def grade_of(result: Result) -> Grade:
     if result.hallucinated:
         return Grade.HALLUCINATED
-    if is_refused(result):
+    if result.refused:
         return Grade.REFUSED
     flawed = any(each.tally.hallucinated(Verdict.PARTIAL) for each in result.assessments.values())
     return Grade.FLAWED if flawed else Grade.SOUND
 
 
-def shelf(series: Series, name: str) -> str:
-    return f"{SHELVES}{series.key}:{name}"
+def collection_of(series: Series, name: str) -> str:
+    return f"{COLLECTION_PREFIX}{series.key}:{name}"
 
 
 def encode_answer(result: Result) -> bytes:
@@ -60,9 +53,9 @@ def decode_answer(value: bytes) -> Result:
     return _decode(zstandard.decompress(value))
 
 
-async def erase_answers(store: Store, tenant: str) -> int:
-    """Covers every shelf whose name starts with `SHELVES` and a series' key."""
-    return await store.discard(SHELVES + tenant_prefix(tenant))
+async def erase_answers(store: Expiring, tenant: str) -> int:
+    """Covers every shelf whose name starts with `COLLECTION_PREFIX` and a series' key."""
+    return await store.discard(COLLECTION_PREFIX + tenant_prefix(tenant))
 
 
 class AnswerPicker:
@@ -72,7 +65,7 @@ class AnswerPicker:
         self._sound_seen: set[Series] = set()
         self._until = 0.0
 
-    def pick(self, result: Result, series: Series, retention: float, limits: Limits) -> Kept | None:
+    def pick(self, result: Result, series: Series, retention: float, limits: Limits) -> ExpiringValue | None:
         now = time.time()
         expires = min(result.sample.time, now) + retention
         # The overflow series mixes tenants, so its text could be neither shown to one nor erased for one.
@@ -84,7 +77,7 @@ class AnswerPicker:
         lesser = {Grade.FLAWED: max(1, most // 2), Grade.REFUSED: _REFUSED_KEPT, Grade.SOUND: _SOUND_KEPT}
         capacity = lesser.get(grade, most)
         value = encode_answer(result)
-        kept = Kept(shelf(series, grade), digest(result.sample.key), value, expires, capacity)
+        kept = ExpiringValue(collection_of(series, grade), digest(result.sample.key), value, expires, capacity)
         return kept if len(value) <= MAX_KEPT_BYTES else None
 
     def _sound_is_due(self, series: Series, now: float) -> bool:

@@ -7,11 +7,12 @@ from sidecar.alerts.alert import Alert
 from sidecar.config.policy import Policies
 from sidecar.core.series import Series
 from sidecar.core.time import MINUTE
-from sidecar.examples.picker import PINNED, Grade, shelf
+from sidecar.examples.picker import PINNED, Grade, collection_of
 from sidecar.examples.repository import Examples
 from sidecar.ledger import pages
 from sidecar.ledger.entries import Entry
-from sidecar.store.base import Store, Writes
+from sidecar.store.base import Store
+from sidecar.store.journal import Writes
 
 EXAMPLES_PER_ALERT = 10
 _ALERTS_AT_ONCE = 20
@@ -43,7 +44,7 @@ class Pinner:
         for id in due[:_ALERTS_AT_ONCE]:
             alert = firing[id]
             series = await self._series_behind(store, *alert.watch.scope, alert, now)
-            is_complete = await _pin(Examples(store, policies, now), alert, series)
+            is_complete = await _pin(store, Examples(store, policies, now), alert, series)
             self._due[id] = float("inf") if is_complete else now + _AGAIN_AFTER
         return {}
 
@@ -51,17 +52,17 @@ class Pinner:
         return {}
 
 
-async def _pin(examples: Examples, alert: Alert, series: Sequence[Series]) -> bool:
+async def _pin(store: Store, examples: Examples, alert: Alert, series: Sequence[Series]) -> bool:
     """Returns whether the alert now has all its examples."""
-    fitting = [each for each in await examples.browse(series, (PINNED, *Grade)) if each.shows(alert)]
-    loose = [each for each in fitting if each.shelf != PINNED]
+    fitting = [each for each in await examples.worst_first(series, (PINNED, *Grade)) if each.shows(alert)]
+    loose = [each for each in fitting if each.collection != PINNED]
     room = max(0, EXAMPLES_PER_ALERT - (len(fitting) - len(loose)))
     # Copies of one answer come last.
     distinct = {each.result.sample.exchange: each for each in reversed(loose)}
     loose.sort(key=lambda each: distinct[each.result.sample.exchange] is not each)
-    await examples.keep(loose[:room], PINNED)
+    await examples.copy_to(loose[:room], PINNED)
     # An erasure empties the ledger before the shelves, so this catches one that ran since the answers were read.
     for each in {example.series for example in loose[:room]}:
-        if await examples.store.read([(pages.SERIES_FOLDER, each.key)]) == [None]:
-            await examples.store.discard(shelf(each, PINNED))
+        if await store.read([(pages.SERIES_FOLDER, each.key)]) == [None]:
+            await store.discard(collection_of(each, PINNED))
     return len(fitting) >= EXAMPLES_PER_ALERT

@@ -12,16 +12,16 @@ from sidecar.core.results import Result
 from sidecar.core.series import Series
 from sidecar.core.time import MINUTE
 from sidecar.examples import picker
-from sidecar.examples.picker import Grade, decode_answer, encode_answer, grade_of, is_refused, shelf
+from sidecar.examples.picker import Grade, collection_of, decode_answer, encode_answer, grade_of
 from sidecar.ledger.signals import REFUSED
-from sidecar.store.base import Kept, Store
+from sidecar.store.expiring import Expiring, ExpiringValue
 from tcva.scoring import score_tally
 from tcva.temperature import DEFAULT
 from tcva.verdicts import Verdict
 
 CAPACITY = {picker.PINNED: 100, picker.LABELLED: 500}
 
-_SHELVES = (picker.LABELLED, picker.PINNED, *Grade)
+_COLLECTIONS = (picker.LABELLED, picker.PINNED, *Grade)
 _NEWEST_OF_ONE, _NEWEST_OF_SEVERAL = 200, 12
 
 
@@ -31,7 +31,7 @@ class Example(NamedTuple):
     result: Result
     """At the series' present temperature."""
     grade: Grade
-    shelf: str
+    collection: str
 
     def shows(self, alert: Alert) -> bool:
         """Whether it is one of the answers that the alert is about."""
@@ -41,7 +41,7 @@ class Example(NamedTuple):
         if signal.name == "score":
             assessment = result.assessments.get(signal.criterion)
             return assessment is not None and assessment.tally.hallucinated(Verdict.PARTIAL)
-        return is_refused(result) if signal == REFUSED else result.hallucinated
+        return result.refused if signal == REFUSED else result.hallucinated
 
     def rank(self) -> tuple[int, float, float]:
         """Worst first. A strict temperature gives most bad answers 0, so the order uses the default one."""
@@ -50,45 +50,51 @@ class Example(NamedTuple):
 
 
 class Examples(NamedTuple):
-    store: Store
+    store: Expiring
     policies: Policies
     now: float
 
-    async def browse(self, series: Sequence[Series], shelves: Sequence[str] = _SHELVES) -> list[Example]:
+    async def worst_first(self, series: Sequence[Series], collections: Sequence[str] = _COLLECTIONS) -> list[Example]:
         """Worst first."""
         newest = _NEWEST_OF_ONE if len(series) == 1 else _NEWEST_OF_SEVERAL
         found = [
-            (each, name, await self.store.browse(shelf(each, name), CAPACITY.get(name, newest), self.now))
+            (each, name, await self.store.list_latest(collection_of(each, name), CAPACITY.get(name, newest), self.now))
             for each in series
-            for name in shelves
+            for name in collections
         ]
         return await asyncio.to_thread(self._ranked, found)
 
     async def find(self, series: Series, id: str) -> Example | None:
-        for name in _SHELVES:
-            (value,) = await self.store.fetch(shelf(series, name), [id], self.now)
+        for name in _COLLECTIONS:
+            (value,) = await self.store.fetch(collection_of(series, name), [id], self.now)
             if value and (example := self._decoded(series, name, id, value)):
                 return example
         return None
 
-    async def keep(self, examples: Iterable[Example], name: str) -> None:
+    async def copy_to(self, examples: Iterable[Example], name: str) -> None:
         copies = [
-            Kept(shelf(series, name), id, encode_answer(result), self._expiry(series, name, result), CAPACITY[name])
+            ExpiringValue(
+                collection_of(series, name),
+                id,
+                encode_answer(result),
+                self._expiry(series, name, result),
+                CAPACITY[name],
+            )
             for series, id, result, *_ in examples
         ]
         if lasting := [each for each in copies if each.expires > self.now + 1]:
-            await self.store.keep(lasting, self.now)
+            await self.store.put(lasting, self.now)
 
     async def label(self, example: Example, human: float | None) -> None:
         if human is None:
-            await self.store.discard(shelf(example.series, picker.LABELLED), example.id)
+            await self.store.discard(collection_of(example.series, picker.LABELLED), example.id)
         else:
             result = replace(example.result, sample=replace(example.result.sample, human=human))
-            await self.keep([example._replace(result=result)], picker.LABELLED)
+            await self.copy_to([example._replace(result=result)], picker.LABELLED)
 
-    def _ranked(self, shelves: Iterable[tuple[Series, str, list[tuple[str, bytes]]]]) -> list[Example]:
+    def _ranked(self, collections: Iterable[tuple[Series, str, list[tuple[str, bytes]]]]) -> list[Example]:
         found: dict[str, Example] = {}
-        for series, name, values in shelves:
+        for series, name, values in collections:
             for id, value in values:
                 if id not in found and (example := self._decoded(series, name, id, value)):
                     found[id] = example

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from sidecar.config.policy import Scope
+from sidecar.config.policy import BudgetScope
 from sidecar.config.rules import Budget
 from sidecar.core.errors import StoreUnavailable
 from sidecar.core.loops import Batcher
 from sidecar.core.series import digest
 from sidecar.core.time import DAY
-from sidecar.store.base import Store
+from sidecar.store.counters import Counters
 from tcva.judgement import Usage
 
 ASSUMED_USD_PER_MILLION_TOKENS = 2.0
@@ -21,7 +21,7 @@ ASSUMED_USD_PER_MILLION_TOKENS = 2.0
 _LEAD_OF_A_FLOOD, _LEAD_OF_THE_QUIET = 0.1, 0.2
 
 
-class Limit(NamedTuple):
+class SpendLimit(NamedTuple):
     unit: str
     amount: float
     spent: str
@@ -32,7 +32,7 @@ class Limit(NamedTuple):
 
 class Purchase(NamedTuple):
     day: int
-    limits: Sequence[Limit]
+    limits: Sequence[SpendLimit]
     price_known: bool
     estimate: Usage
 
@@ -66,24 +66,24 @@ def is_affordable(purchase: Purchase, spent: Mapping[str, int], now: float) -> b
     return True
 
 
-def limits_of(budgets: Sequence[tuple[Scope, Budget]], tenant: str) -> Iterator[Limit]:
+def limits_of(budgets: Sequence[tuple[BudgetScope, Budget]], tenant: str) -> Iterator[SpendLimit]:
     for (scope_tenant, domain), budget in budgets:
         money = None if budget.usd is None else budget.usd * 1_000_000
         for unit, amount in (("usd", money), ("tokens", budget.tokens), ("calls", budget.calls)):
             if amount is not None:
                 own = digest(unit, tenant, domain or "")
-                yield Limit(unit, amount, own if scope_tenant else digest(unit, "", domain or ""), own)
+                yield SpendLimit(unit, amount, own if scope_tenant else digest(unit, "", domain or ""), own)
 
 
 class Budgets:
     """An estimate is counted before each call and corrected after it, so a crash can only leave less to spend."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Counters) -> None:
         self._store = store
         self._reserve = Batcher(self._reserve_all)
         self._settle = Batcher(self._settle_all)
 
-    async def reserve(self, limits: Sequence[Limit], estimate: Usage, price_known: bool) -> Purchase | None:
+    async def reserve(self, limits: Sequence[SpendLimit], estimate: Usage, price_known: bool) -> Purchase | None:
         """None when a limit forbids it."""
         purchase = Purchase(int(time.time() // DAY), limits, price_known, estimate)
         return purchase if await self._reserve(purchase) else None
@@ -127,4 +127,4 @@ class Budgets:
         return [None] * len(corrections)
 
     async def _add(self, day: int, amounts: Mapping[str, int]) -> dict[str, int]:
-        return await self._store.add(f"budget:{day}", amounts, time.time(), (day + 2) * DAY)
+        return await self._store.increment(f"budget:{day}", amounts, time.time(), (day + 2) * DAY)

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from sidecar.config.root import CacheConfig
 from sidecar.core.loops import Batcher
 from sidecar.core.series import digest
-from sidecar.store.base import Kept, Store
+from sidecar.store.expiring import Expiring, ExpiringValue
 from tcva.criteria import Criterion
 from tcva.exchange import Exchange
 from tcva.judgement import Assessment
 
-_SHELF = "verdicts"
+_COLLECTION = "verdicts"
 _decode = msgpack.Decoder(Assessment).decode
 
 
@@ -31,7 +31,7 @@ def without_reasons(assessment: Assessment) -> Assessment:
 
 
 class VerdictCache:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Expiring) -> None:
         self._store = store
         self.get = Batcher(self._get_all)
         """Takes keys, and gives an assessment or None for each."""
@@ -41,18 +41,21 @@ class VerdictCache:
         expires, too_long_for_text = time.time() + config.ttl, config.ttl > text_retention
         values = {key: without_reasons(each) if too_long_for_text else each for key, each in assessments.items()}
         await self._put(
-            [Kept(_SHELF, key, msgpack.encode(each), expires, config.max_entries) for key, each in values.items()]
+            [
+                ExpiringValue(_COLLECTION, key, msgpack.encode(each), expires, config.max_entries)
+                for key, each in values.items()
+            ]
         )
 
     async def erase(self, tenant: str) -> int:
-        return await self._store.discard(_SHELF, _prefix(tenant))
+        return await self._store.discard(_COLLECTION, _prefix(tenant))
 
     async def _get_all(self, requests: list[Sequence[str]]) -> list[list[Assessment | None]]:
-        values = iter(await self._store.fetch(_SHELF, list(chain.from_iterable(requests)), time.time()))
+        values = iter(await self._store.fetch(_COLLECTION, list(chain.from_iterable(requests)), time.time()))
         return [[_decode(value) if value else None for value in islice(values, len(keys))] for keys in requests]
 
-    async def _put_all(self, requests: list[list[Kept]]) -> list[None]:
-        await self._store.keep(list(chain.from_iterable(requests)), time.time())
+    async def _put_all(self, requests: list[list[ExpiringValue]]) -> list[None]:
+        await self._store.put(list(chain.from_iterable(requests)), time.time())
         return [None] * len(requests)
 
 

@@ -10,7 +10,7 @@ from sidecar.core.records import Sample
 from sidecar.core.results import Outcome, Result
 from sidecar.judging.budgets import Budgets, limits_of
 from sidecar.judging.cache import VerdictCache, cache_keys
-from sidecar.judging.pool import Panel, Postponed, Seat
+from sidecar.judging.pool import JudgePool, PooledJudge, Postponed
 from tcva.criteria import Criterion, triage
 from tcva.exchange import Exchange
 from tcva.judgement import NO_USAGE, Assessment, Judgement, Unscored, Usage
@@ -32,20 +32,20 @@ def unjudged(sample: Sample, policy: Policy, outcome: Outcome, reason: str, usag
 
 
 class Evaluator:
-    def __init__(self, panel: Panel, cache: VerdictCache, budgets: Budgets | None = None) -> None:
-        self._panel, self._cache, self._budgets = panel, cache, budgets
+    def __init__(self, pool: JudgePool, cache: VerdictCache, budgets: Budgets | None = None) -> None:
+        self._pool, self._cache, self._budgets = pool, cache, budgets
         self._in_flight: dict[tuple[str, ...], asyncio.Future[_Verdicts | None]] = {}
 
     async def evaluate(self, sample: Sample, policy: Policy) -> Result:
         """Raises Postponed or StoreUnavailable when the sample has to be tried again later."""
         if sample.exchange is None:
             return unjudged(sample, policy, Outcome.SKIPPED, sample.skip or "no_answer")
-        seat = self._panel.seat(policy.judge)
+        pooled = self._pool.get(policy.judge)
         settled, gradable = triage(sample.exchange, policy.criteria)
         verdicts = _Verdicts({}, cached=False)
         try:
             if gradable:
-                verdicts = await self._verdicts(seat, sample.tenant, sample.exchange, gradable, policy)
+                verdicts = await self._verdicts(pooled, sample.tenant, sample.exchange, gradable, policy)
         except _OverBudget:
             return unjudged(sample, policy, Outcome.SKIPPED, "budget")
         except JudgeFailed as error:
@@ -59,17 +59,17 @@ class Evaluator:
             reason=None if scored else next(iter(assessments.values())).unscored or Unscored.NO_CLAIMS,
             temperature=policy.temperature,
             hallucination=policy.hallucination,
-            judge=seat.judge.name,
-            judge_version=seat.judge.version,
+            judge=pooled.judge.name,
+            judge_version=pooled.judge.version,
             cached=verdicts.cached,
             assessments=assessments,
             usage=verdicts.usage,
         )
 
     async def _verdicts(
-        self, seat: Seat, tenant: str, exchange: Exchange, criteria: Sequence[Criterion], policy: Policy
+        self, pooled: PooledJudge, tenant: str, exchange: Exchange, criteria: Sequence[Criterion], policy: Policy
     ) -> _Verdicts:
-        keys = cache_keys(tenant, exchange, criteria, seat.judge.version)
+        keys = cache_keys(tenant, exchange, criteria, pooled.judge.version)
         # Equal exchanges share one look-up and one judge call. If that comes to nothing, the next tries for itself.
         while (other := self._in_flight.get(keys)) is not None:
             if shared := await asyncio.shield(other):
@@ -77,32 +77,34 @@ class Evaluator:
         self._in_flight[keys] = asyncio.get_running_loop().create_future()
         verdicts = None
         try:
-            verdicts = await self._look_up_or_buy(seat, exchange, dict(zip(criteria, keys, strict=True)), policy)
+            verdicts = await self._look_up_or_buy(pooled, exchange, dict(zip(criteria, keys, strict=True)), policy)
         finally:
             self._in_flight.pop(keys).set_result(verdicts)
         return verdicts
 
     async def _look_up_or_buy(
-        self, seat: Seat, exchange: Exchange, keys: dict[Criterion, str], policy: Policy
+        self, pooled: PooledJudge, exchange: Exchange, keys: dict[Criterion, str], policy: Policy
     ) -> _Verdicts:
         found = await self._cache.get(list(keys.values()))
         known = {each.name: assessment for each, assessment in zip(keys, found, strict=True) if assessment}
         if not (missing := [each for each in keys if each.name not in known]):
             return _Verdicts(known, cached=True)
-        judgement = await self._buy(seat, exchange, missing, policy)
+        judgement = await self._buy(pooled, exchange, missing, policy)
         bought = {keys[each]: judgement.assessments[each.name] for each in missing}
         await despite_outage(lambda: self._cache.put(bought, policy.cache, policy.text_retention))
         return _Verdicts(known | judgement.assessments, cached=False, usage=judgement.usage)
 
-    async def _buy(self, seat: Seat, exchange: Exchange, criteria: Sequence[Criterion], policy: Policy) -> Judgement:
-        await seat.start()
-        if not (self._budgets and policy.budgets and (estimate := seat.judge.estimate(exchange, criteria)).calls):
-            return await seat.ask(exchange, criteria)
+    async def _buy(
+        self, pooled: PooledJudge, exchange: Exchange, criteria: Sequence[Criterion], policy: Policy
+    ) -> Judgement:
+        await pooled.start()
+        if not (self._budgets and policy.budgets and (estimate := pooled.judge.estimate(exchange, criteria)).calls):
+            return await pooled.call(exchange, criteria)
         limits = list(limits_of(policy.budgets, policy.tenant or ""))
-        if not (purchase := await self._budgets.reserve(limits, estimate, seat.judge.price_known)):
+        if not (purchase := await self._budgets.reserve(limits, estimate, pooled.judge.price_known)):
             raise _OverBudget
         try:
-            judgement = await seat.ask(exchange, criteria)
+            judgement = await pooled.call(exchange, criteria)
         except JudgeFailed as error:
             await self._budgets.settle(purchase, error.usage)
             raise

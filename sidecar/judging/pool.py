@@ -15,17 +15,17 @@ QUEUE = 32
 """How many exchanges may wait at a judge beyond its concurrency. The rest wait in the inbox, in a fair order."""
 
 _FAILURES_OF_AN_OUTAGE = 3
-_SHORTEST_REST, _LONGEST_REST, _BUSY_REST = 0.25, 10.0, 0.25
+_SHORTEST_BACKOFF, _LONGEST_BACKOFF, _BUSY_BACKOFF = 0.25, 10.0, 0.25
 
 
 class Postponed(Exception):
     """The judge cannot take the exchange now. `cause` is set when it was asked and did not answer."""
 
-    def __init__(self, seat: "Seat", until: float, cause: JudgeUnavailable | None = None) -> None:
-        self.seat, self.until, self.cause = seat, until, cause
+    def __init__(self, pooled: "PooledJudge", until: float, cause: JudgeUnavailable | None = None) -> None:
+        self.pooled, self.until, self.cause = pooled, until, cause
 
 
-class Seat:
+class PooledJudge:
     """One judge. In an outage it rests, and then lets one exchange through to see whether that is over."""
 
     def __init__(self, judge: Judge, metrics: Metrics) -> None:
@@ -35,7 +35,7 @@ class Seat:
         self.last_error: JudgeUnavailable | None = None
         self._metrics = metrics
         self.failures = 0
-        self._rest_until = 0.0
+        self._backoff_until = 0.0
         self._starting = asyncio.Lock()
 
     @property
@@ -56,7 +56,7 @@ class Seat:
             except JudgeUnavailable as error:
                 raise self._unavailable(error) from None
 
-    async def ask(self, exchange: Exchange, criteria: Sequence[Criterion]) -> Judgement:
+    async def call(self, exchange: Exchange, criteria: Sequence[Criterion]) -> Judgement:
         """Raises Postponed or JudgeFailed."""
         self._check_room()
         self.in_flight += 1
@@ -78,41 +78,43 @@ class Seat:
 
     def _check_room(self) -> None:
         now = time.time()
-        if self.down and now < self._rest_until:
-            raise Postponed(self, self._rest_until)
+        if self.down and now < self._backoff_until:
+            raise Postponed(self, self._backoff_until)
         if self.in_flight >= (1 if self.down else self.capacity):
-            raise Postponed(self, now + _BUSY_REST)
+            raise Postponed(self, now + _BUSY_BACKOFF)
 
     def _unavailable(self, error: JudgeUnavailable) -> Postponed:
         self._metrics.count_judge_error(self.judge.name, error)
         warn(f"judge {self.judge.name}", f"the judge {self.judge.name} is not available, so work waits: {error}")
         self.last_error, now = error, time.time()
         # Calls that were in flight together fail together, and count as one.
-        if now >= self._rest_until:
-            self._rest_until = now + min(_SHORTEST_REST * 2 ** min(self.failures, 10), _LONGEST_REST)
+        if now >= self._backoff_until:
+            self._backoff_until = now + min(_SHORTEST_BACKOFF * 2 ** min(self.failures, 10), _LONGEST_BACKOFF)
             self.failures += 1
-        return Postponed(self, self._rest_until, error)
+        return Postponed(self, self._backoff_until, error)
 
 
-class Panel:
+class JudgePool:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
-        self.seats: dict[JudgeSettings, Seat] = {}
+        self.members: dict[JudgeSettings, PooledJudge] = {}
 
     @property
     def capacity(self) -> int:
         """How many exchanges are worth holding. With several judges, a slow one cannot take every place."""
-        return max(QUEUE, sum(seat.capacity for seat in self.seats.values()))
+        return max(QUEUE, sum(pooled.capacity for pooled in self.members.values()))
 
-    def seat(self, settings: JudgeSettings) -> Seat:
-        if (seat := self.seats.get(settings)) is None:
-            seat = self.seats[settings] = Seat(make_judge(settings), self._metrics)
-        return seat
+    def get(self, settings: JudgeSettings) -> PooledJudge:
+        if (pooled := self.members.get(settings)) is None:
+            pooled = self.members[settings] = PooledJudge(make_judge(settings), self._metrics)
+        return pooled
 
-    async def dismiss_others(self, wanted: Collection[JudgeSettings]) -> None:
+    async def close_unused(self, wanted: Collection[JudgeSettings]) -> None:
         """Frees the judges that a reload has replaced, once they are idle."""
-        unwanted = [settings for settings, seat in self.seats.items() if settings not in wanted and not seat.in_flight]
-        await asyncio.gather(*(self.seats.pop(settings).judge.aclose() for settings in unwanted))
+        unwanted = [
+            settings for settings, pooled in self.members.items() if settings not in wanted and not pooled.in_flight
+        ]
+        await asyncio.gather(*(self.members.pop(settings).judge.aclose() for settings in unwanted))
 
     async def aclose(self) -> None:
-        await asyncio.gather(*(seat.judge.aclose() for seat in self.seats.values()))
+        await asyncio.gather(*(pooled.judge.aclose() for pooled in self.members.values()))

@@ -22,7 +22,7 @@ _START, _FACET, _TALLY, _COUNT, _WIDTH = 0, 1, slice(2, 7), 7, 8
 _NO_TALLY = Tally()
 
 
-class Kind(StrEnum):
+class FacetKind(StrEnum):
     TALLY = "tally"
     """Answers with this tally for the criterion `name`."""
     UNSCORED = "unscored"
@@ -40,7 +40,7 @@ class Kind(StrEnum):
 class Facet(NamedTuple):
     """What a cell counts."""
 
-    kind: Kind
+    kind: FacetKind
     name: str
     reason: str = ""
     judge: str = ""
@@ -121,7 +121,7 @@ class Cells:
         return self.where(np.array([wanted(facet) for facet in self.facets], np.bool_)[self.facet])
 
     def tallies_of(self, criterion: str) -> Self:
-        return self.only(lambda facet: facet.kind == Kind.TALLY and facet.name == criterion)
+        return self.only(lambda facet: facet.kind == FacetKind.TALLY and facet.name == criterion)
 
     def summed(self, step: int) -> Self:
         """One cell for each facet, tally and period of `step` seconds."""
@@ -159,17 +159,21 @@ class Cells:
 
 def _counts(entry: Entry) -> Iterator[tuple[Facet, Tally, int]]:
     source = entry.judge, entry.model, entry.prompt_version
-    yield Facet(Kind.OUTCOME, entry.outcome, entry.reason, *source), _NO_TALLY, 1
+    yield Facet(FacetKind.OUTCOME, entry.outcome, entry.reason, *source), _NO_TALLY, 1
     for criterion, tally in entry.tallies.items():
-        yield Facet(Kind.TALLY, criterion, "", *source, entry.repeat), tally, 1
+        yield Facet(FacetKind.TALLY, criterion, "", *source, entry.repeat), tally, 1
     if entry.assessed:
-        yield Facet(Kind.ANSWER, "refused" if entry.refused else "answered", "", *source, entry.repeat), _NO_TALLY, 1
+        yield (
+            Facet(FacetKind.ANSWER, "refused" if entry.refused else "answered", "", *source, entry.repeat),
+            _NO_TALLY,
+            1,
+        )
     for criterion, reason in entry.unscored.items():
-        yield Facet(Kind.UNSCORED, criterion, reason, *source), _NO_TALLY, 1
+        yield Facet(FacetKind.UNSCORED, criterion, reason, *source), _NO_TALLY, 1
     if entry.retrieval_empty:
-        yield Facet(Kind.FLAG, "retrieval_empty", "", *source), _NO_TALLY, 1
+        yield Facet(FacetKind.FLAG, "retrieval_empty", "", *source), _NO_TALLY, 1
     if entry.cached:
-        yield Facet(Kind.FLAG, "cached"), _NO_TALLY, 1
+        yield Facet(FacetKind.FLAG, "cached"), _NO_TALLY, 1
     if entry.usage.calls:
         spend = {"calls": entry.usage.calls, "tokens": entry.usage.tokens, "microdollars": entry.usage.microdollars}
-        yield from ((Facet(Kind.SPEND, name), _NO_TALLY, amount) for name, amount in spend.items())
+        yield from ((Facet(FacetKind.SPEND, name), _NO_TALLY, amount) for name, amount in spend.items())

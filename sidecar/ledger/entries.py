@@ -5,9 +5,9 @@ from zlib import crc32
 
 from msgspec import Struct, msgpack
 
-from sidecar.core.results import Outcome, Result
+from sidecar.core.results import Outcome, Result, counts_as_refusal
 from sidecar.core.series import Series, short_label
-from tcva.judgement import NO_USAGE, Unscored, Usage
+from tcva.judgement import NO_USAGE, Usage
 from tcva.verdicts import Tally
 
 
@@ -43,8 +43,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def refused(self) -> bool:
-        """A refusal, or an answer after an empty retrieval."""
-        return self.retrieval_empty or Unscored.REFUSAL in self.unscored.values()
+        return counts_as_refusal(self.unscored.values(), self.retrieval_empty)
 
     @property
     def series(self) -> Series:

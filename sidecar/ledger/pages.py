@@ -12,7 +12,7 @@ from sidecar.core.series import Series
 from sidecar.core.time import DAY, HOUR, MINUTE
 from sidecar.ledger.cells import MAX_VARIANTS, Cells
 from sidecar.ledger.entries import Entry
-from sidecar.store.base import Store, Writes
+from sidecar.store.journal import Documents, Writes
 
 SERIES_FOLDER = "series"
 MINUTES_KEPT, HOURS_KEPT = 2 * DAY, 31 * DAY
@@ -51,11 +51,11 @@ class Page(NamedTuple):
         return Page.at(self.start, step) if step > self.step else self
 
 
-async def all_series(store: Store) -> list[Series]:
+async def all_series(store: Documents) -> list[Series]:
     return sorted(map(Series.from_key, await store.names(SERIES_FOLDER)))
 
 
-async def read_history(store: Store, series: Series, since: float = 0, until: float = float("inf")) -> Cells:
+async def read_history(store: Documents, series: Series, since: float = 0, until: float = float("inf")) -> Cells:
     """The cells whose periods overlap the span, at the finest resolution that is still kept."""
     stored = [page for page in await _pages(store, series) if page.end > since and page.start < until]
     # A roll-up may move a page between the two reads, so its possible homes are read too.
@@ -67,7 +67,7 @@ async def read_history(store: Store, series: Series, since: float = 0, until: fl
     return Cells.join(parts)
 
 
-async def fold(store: Store, entries: Sequence[Entry]) -> Writes:
+async def fold(store: Documents, entries: Sequence[Entry]) -> Writes:
     """The writes that add entries to their pages."""
     groups: defaultdict[tuple[Series, Page], list[Entry]] = defaultdict(list)
     for entry in entries:
@@ -85,24 +85,24 @@ async def fold(store: Store, entries: Sequence[Entry]) -> Writes:
     return await asyncio.to_thread(merge)
 
 
-async def tidy(store: Store, series: Series, retention: float, now: float) -> Writes:
+async def compact(store: Documents, series: Series, retention: float, now: float) -> Writes:
     """The writes that roll a series' old pages up, and drop what is past its retention."""
     stored, cutoff = await _pages(store, series), now - retention
     stale = [page for page in stored if page.home(now) != page or page.start + page.step <= cutoff]
     pages = sorted({*stale, *(page.home(now) for page in stale)})
     contents = dict(zip(pages, await store.read([page.place(series) for page in pages]), strict=True))
-    tidied = await asyncio.to_thread(_tidied, contents, cutoff, now) if pages else {}
-    writes: Writes = {page.place(series): content for page, content in tidied.items() if content != contents[page]}
-    if not any(tidied.values()) and set(stored) <= set(pages):
+    compacted = await asyncio.to_thread(_compacted, contents, cutoff, now) if pages else {}
+    writes: Writes = {page.place(series): content for page, content in compacted.items() if content != contents[page]}
+    if not any(compacted.values()) and set(stored) <= set(pages):
         writes[SERIES_FOLDER, series.key] = None
     return writes
 
 
-async def erase(store: Store, series: Series) -> Writes:
+async def erase(store: Documents, series: Series) -> Writes:
     return dict.fromkeys([(SERIES_FOLDER, series.key), *(page.place(series) for page in await _pages(store, series))])
 
 
-def _tidied(contents: Mapping[Page, bytes | None], cutoff: float, now: float) -> dict[Page, bytes | None]:
+def _compacted(contents: Mapping[Page, bytes | None], cutoff: float, now: float) -> dict[Page, bytes | None]:
     parts: dict[Page, list[Cells]] = {page: [] for page in contents}
     # Coarse pages come first, so that the variants which they already hold keep their names.
     for page in sorted(contents, key=lambda page: (-page.step, page.start)):
@@ -115,5 +115,5 @@ def _folder(series: Series) -> str:
     return f"ledger:{series.key}"
 
 
-async def _pages(store: Store, series: Series) -> list[Page]:
+async def _pages(store: Documents, series: Series) -> list[Page]:
     return list(map(Page.from_name, await store.names(_folder(series))))

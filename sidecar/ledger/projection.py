@@ -5,10 +5,11 @@ from typing import Protocol
 
 from sidecar.config.policy import Policies
 from sidecar.ledger.entries import Entry
-from sidecar.store.base import Store, Writes
+from sidecar.store.base import Store
+from sidecar.store.journal import Writes
 
 
-class Follower(Protocol):
+class Projection(Protocol):
     """Derives documents from the journal. Its writes and the end of the entries are committed in one step.
 
     It may hold state in memory: whenever that could differ from the store, `load` is called before anything else.

@@ -13,8 +13,9 @@ from sidecar.core.series import Series
 from sidecar.core.time import HOUR
 from sidecar.ledger import pages
 from sidecar.ledger.entries import decode_entry
-from sidecar.ledger.projection import Follower
-from sidecar.store.base import Journal, Store, Writes
+from sidecar.ledger.projection import Projection
+from sidecar.store.base import Store
+from sidecar.store.journal import JournalBatch, Writes
 
 _BATCH = 5000
 _LEASE = 15.0
@@ -22,45 +23,45 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 _PAUSE_PER_SERIES = 0.03
 """A round costs by its series. So a small ledger is a second behind, and a large one takes little of a core."""
 _SWEEP_EVERY = 300.0
-_TIDIED_AT_ONCE = 50
+_COMPACTED_AT_ONCE = 50
 
 
-class Keeper:
+class LedgerWriter:
     """The lease only saves double work. What keeps the ledger exact is that a commit fails after any other."""
 
-    def __init__(self, store: Store, followers: Sequence[Follower], policies: Callable[[], Policies]) -> None:
-        self._store, self._followers, self._policies = store, followers, policies
+    def __init__(self, store: Store, projections: Sequence[Projection], policies: Callable[[], Policies]) -> None:
+        self._store, self._projections, self._policies = store, projections, policies
         self._name = secrets.token_hex(8)
         self._leading = False
         self._revision: str | None = None
         self._series_touched = 0
-        self._untidy: list[Series] = []
-        self._next_tidy = self._next_sweep = 0.0
+        self._to_compact: list[Series] = []
+        self._next_compaction = self._next_sweep = 0.0
 
     async def run(self, stop: asyncio.Event) -> None:
         await asyncio.gather(repeat(self._hold_lease, stop), repeat(self._round, stop))
         if self._leading:
             with suppress(StoreUnavailable):
                 await self.fold(time.time())
-                await self._store.lead(self._name, time.time(), 0)
+                await self._store.acquire_leader_lease(self._name, time.time(), 0)
 
     async def fold(self, now: float) -> bool:
         """Folds one batch. Returns whether that emptied the journal."""
         journal = await self._read(_BATCH)
         entries, caught_up = list(map(decode_entry, journal.entries)), len(journal.entries) < _BATCH
         self._series_touched = len({(entry.tenant, entry.domain) for entry in entries})
-        for follower in self._followers:
-            entries = follower.mark(entries, now)
+        for projection in self._projections:
+            entries = projection.mark(entries, now)
         writes = await pages.fold(self._store, entries)
-        for follower in self._followers:
-            writes |= await follower.advance(self._store, entries, self._policies(), now, caught_up)
+        for projection in self._projections:
+            writes |= await projection.advance(self._store, entries, self._policies(), now, caught_up)
         return await self._commit(journal, writes) and caught_up
 
-    async def tidy(self, series: Sequence[Series], now: float) -> None:
+    async def compact(self, series: Sequence[Series], now: float) -> None:
         journal = await self._read(0)
         writes: Writes = {}
         for each in series:
-            writes |= await pages.tidy(self._store, each, self._policies().of(*each).ledger_retention, now)
+            writes |= await pages.compact(self._store, each, self._policies().of(*each).ledger_retention, now)
         await self._commit(journal, writes)
 
     async def erase(self, tenant: str) -> int:
@@ -73,14 +74,14 @@ class Keeper:
             writes: Writes = {}
             for series in own:
                 writes |= await pages.erase(self._store, series)
-            for follower in self._followers:
-                writes |= await follower.forget(self._store, tenant)
+            for projection in self._projections:
+                writes |= await projection.forget(self._store, tenant)
             if await self._commit(journal, writes):
                 return len(own)
 
     async def _hold_lease(self) -> float:
         now = time.time()
-        self._leading = await self._store.lead(self._name, now, now + _LEASE)
+        self._leading = await self._store.acquire_leader_lease(self._name, now, now + _LEASE)
         return _LEASE / 5
 
     async def _round(self) -> float:
@@ -89,26 +90,26 @@ class Keeper:
         now = time.time()
         if not await self.fold(now):
             return 0
-        if now >= self._next_tidy and not self._untidy:
-            self._untidy, self._next_tidy = await pages.all_series(self._store), now + HOUR
-        if self._untidy:
-            batch, self._untidy = self._untidy[:_TIDIED_AT_ONCE], self._untidy[_TIDIED_AT_ONCE:]
-            await self.tidy(batch, now)
+        if now >= self._next_compaction and not self._to_compact:
+            self._to_compact, self._next_compaction = await pages.all_series(self._store), now + HOUR
+        if self._to_compact:
+            batch, self._to_compact = self._to_compact[:_COMPACTED_AT_ONCE], self._to_compact[_COMPACTED_AT_ONCE:]
+            await self.compact(batch, now)
         if now >= self._next_sweep:
             self._next_sweep = now + _SWEEP_EVERY
             await self._store.sweep(now)
         return min(max(self._series_touched * _PAUSE_PER_SERIES, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
-    async def _read(self, limit: int) -> Journal:
-        journal = await self._store.journal(limit)
+    async def _read(self, limit: int) -> JournalBatch:
+        journal = await self._store.read_journal(limit)
         # Until the commit succeeds, the followers' memory may be ahead of the store.
         known, self._revision = self._revision, None
         if journal.revision != known:
-            for follower in self._followers:
-                await follower.load(self._store)
+            for projection in self._projections:
+                await projection.load(self._store)
         return journal
 
-    async def _commit(self, journal: Journal, writes: Writes) -> bool:
+    async def _commit(self, journal: JournalBatch, writes: Writes) -> bool:
         changes = writes or journal.entries
         self._revision = await self._store.commit(journal, writes) if changes else journal.revision
         return self._revision is not None

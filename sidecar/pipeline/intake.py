@@ -7,51 +7,39 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import msgpack
-from msgspec.structs import replace
 
 from sidecar.config.policy import Policies
-from sidecar.config.root import InboxConfig
 from sidecar.core.errors import StoreUnavailable
 from sidecar.core.records import Reading, Record, Sample
-from sidecar.core.results import Outcome
-from sidecar.core.series import OTHER, Series, digest
-from sidecar.judging.evaluator import unjudged
-from sidecar.pipeline.label_caps import Labels
+from sidecar.core.series import OTHER, Series
+from sidecar.pipeline.jobs import make_job
+from sidecar.pipeline.label_caps import LabelCaps
 from sidecar.pipeline.recorder import Recorder
-from sidecar.store.base import Depth, Job, Kept, Receipt, Store, Timing
+from sidecar.pipeline.shedding import Shedder, surplus
+from sidecar.store.base import Store
+from sidecar.store.expiring import ExpiringValue
+from sidecar.store.inbox import Depth, Job, Receipt, Timing
 from sidecar.telemetry.arrivals import Arrivals
 from sidecar.telemetry.metrics import Metrics
 from sidecar.traces import TraceReader
 from sidecar.traces.masking import Masker
 
-LEASE = 15.0
-"""Seconds after which the work of a replica that has died goes to another."""
 DEPTH_LASTS = 0.25
 
-_FURTHEST_AHEAD = 300.0
 _WRITTEN_AT_ONCE = 1000
-_LAG_SHELF, _MOST_REPLICAS = "lag", 1000
-
-decode_sample = msgpack.Decoder(Sample).decode
-
-
-def surplus(depth: Depth, inbox: InboxConfig) -> int:
-    """How many jobs the inbox holds beyond its bounds."""
-    extra_bytes = depth.job_bytes - inbox.max_megabytes * 2**20
-    by_size = math.ceil(extra_bytes / depth.job_bytes * depth.jobs) if extra_bytes > 0 else 0
-    return max(depth.jobs - inbox.max_exchanges, by_size, 0)
+_LAG_COLLECTION, _MOST_REPLICAS = "lag", 1000
 
 
 class Intake:
     def __init__(
         self, store: Store, salt: bytes, policies: Callable[[], Policies], metrics: Metrics, recorder: Recorder
     ) -> None:
-        self._store, self._policies, self._metrics, self._recorder = store, policies, metrics, recorder
+        self._store, self._policies, self._metrics = store, policies, metrics
         self._mask = Masker(salt)
-        self._labels = Labels(store)
+        self._labels = LabelCaps(store)
         self._reader: tuple[Policies, TraceReader] | None = None
         self._depth, self._depth_time = Depth(0, 0, 0, 0), -math.inf
-        self._thinning = asyncio.Lock()
+        self._shedder = Shedder(store, policies, recorder)
         self._extra_parts: Counter[str] = Counter()
         self._own_read_up_to = math.inf
         self.reading_since = time.time()
@@ -101,8 +89,8 @@ class Intake:
         """None for a sample that is past the horizon, where a repeat could no longer be recognised."""
         timing, pairs = self.timing(), [Series(sample.tenant, sample.domain) for sample in samples]
         labelled = await self._labels.resolve(dict.fromkeys(pairs), self._policies().config, timing.now)
-        lanes = {pair: series.key for pair, series in labelled.items()}
-        jobs = [_job(sample, lanes[pair], timing) for sample, pair in zip(samples, pairs, strict=True)]
+        queues = {pair: series.key for pair, series in labelled.items()}
+        jobs = [make_job(sample, queues[pair], timing) for sample, pair in zip(samples, pairs, strict=True)]
         self.arrivals.count("too_old", jobs.count(None))
         self._metrics.overflowed.inc(sum(OTHER in labelled[pair] for pair in pairs))
         return jobs
@@ -117,7 +105,7 @@ class Intake:
             self.queued.set()
         inbox = self._policies().config.inbox
         if inbox.when_full == "thin" and surplus(receipt.depth, inbox):
-            await self._thin(inbox)
+            await self._shedder.shed(inbox)
 
     async def depth(self) -> Depth:
         """As it was up to `DEPTH_LASTS` seconds ago."""
@@ -136,38 +124,17 @@ class Intake:
         """Tells all replicas, for `lasts` seconds, that this one may have unread pieces from that time on."""
         now = time.time()
         self._own_read_up_to = float(read_up_to)
-        report = Kept(_LAG_SHELF, writer, msgpack.encode(self._own_read_up_to), now + lasts, _MOST_REPLICAS)
+        report = ExpiringValue(
+            _LAG_COLLECTION, writer, msgpack.encode(self._own_read_up_to), now + lasts, _MOST_REPLICAS
+        )
         try:
-            await self._store.keep([report], now)
+            await self._store.put([report], now)
         except StoreUnavailable:
             self.reading_since = time.time()
             raise
 
     async def read_up_to(self) -> float:
         """The record time before which every replica has read its partitions."""
-        reports = await self._store.browse(_LAG_SHELF, _MOST_REPLICAS, time.time())
+        reports = await self._store.list_latest(_LAG_COLLECTION, _MOST_REPLICAS, time.time())
         # Its own too: after an outage the reports in the store have expired.
         return min([self._own_read_up_to, *(msgpack.decode(value, type=float) for _, value in reports)])
-
-    async def _thin(self, inbox: InboxConfig) -> None:
-        async with self._thinning:
-            while count := min(surplus(await self._store.depth(), inbox), _WRITTEN_AT_ONCE):
-                if not (jobs := await self._store.lease_surplus(count, time.time() + LEASE)):
-                    return
-                policies = self._policies()
-                results = [
-                    unjudged(
-                        decode_sample(job.body), policies.of(*Series.from_key(job.lane)), Outcome.SKIPPED, "inbox_full"
-                    )
-                    for job in jobs
-                ]
-                await self._recorder.end_all(list(zip(jobs, results, strict=True)))
-
-
-def _job(sample: Sample, lane: str, timing: Timing) -> Job | None:
-    if timing.is_too_old(sample.time):
-        return None
-    if sample.time > timing.now + _FURTHEST_AHEAD:
-        sample = replace(sample, time=timing.now)
-    twin = digest(*sample.twin) if sample.twin else ""
-    return Job(digest(sample.key), lane, sample.time, msgpack.encode(sample), twin)

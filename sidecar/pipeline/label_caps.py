@@ -6,7 +6,7 @@ from sidecar.config import Config
 from sidecar.core.records import DEFAULT_LABEL
 from sidecar.core.series import OTHER, Series, short_label, tenant_prefix
 from sidecar.core.time import DAY
-from sidecar.store.base import Store
+from sidecar.store.counters import LabelSlots
 
 IDLE = 7 * DAY
 """A name that is not seen for this long gives its place up."""
@@ -15,8 +15,8 @@ _REMEMBER_FOR = 600.0
 _MOST_REMEMBERED = 20_000
 
 
-class Labels:
-    def __init__(self, store: Store) -> None:
+class LabelCaps:
+    def __init__(self, store: LabelSlots) -> None:
         self._store = store
         self._known: dict[Series, Series] = {}
         self._config: Config | None = None
@@ -27,15 +27,15 @@ class Labels:
             self._known, self._config, self._until = {}, config, now + _REMEMBER_FOR
         known = self._known
         if new := [pair for pair in wanted if pair not in known]:
-            known.update(zip(new, await self._admit(new, config, now), strict=True))
+            known.update(zip(new, await self._reserve(new, config, now), strict=True))
         return {pair: known[pair] for pair in wanted}
 
     async def erase(self, tenant: str) -> None:
         for group in ("tenants", "series"):
-            await self._store.expel(group, tenant_prefix(tenant))
+            await self._store.release_labels(group, tenant_prefix(tenant))
 
-    async def _admit(self, pairs: list[Series], config: Config, now: float) -> list[Series]:
-        free_tenants, free_domains = _always_admitted(config)
+    async def _reserve(self, pairs: list[Series], config: Config, now: float) -> list[Series]:
+        free_tenants, free_domains = _exempt_from_caps(config)
         pairs = [Series(short_label(tenant), short_label(domain)) for tenant, domain in pairs]
 
         asked = {tenant: tenant_prefix(tenant) for tenant, _ in pairs if tenant not in free_tenants}
@@ -58,10 +58,10 @@ class Labels:
 
     async def _refused(self, group: str, names: dict[str, str], capacity: int, now: float) -> set[str]:
         """`names` maps each label to its name in the store."""
-        admitted = await self._store.admit(group, list(names.values()), capacity, now, IDLE) if names else []
-        return {label for label, fits in zip(names, admitted, strict=True) if not fits}
+        reserved = await self._store.reserve_labels(group, list(names.values()), capacity, now, IDLE) if names else []
+        return {label for label, fits in zip(names, reserved, strict=True) if not fits}
 
 
-def _always_admitted(config: Config) -> tuple[set[str], set[str]]:
+def _exempt_from_caps(config: Config) -> tuple[set[str], set[str]]:
     of_tenants = (domain for tenant in config.tenants.values() for domain in tenant.domains)
     return {DEFAULT_LABEL, OTHER, *config.tenants}, {DEFAULT_LABEL, OTHER, *config.domains, *of_tenants}

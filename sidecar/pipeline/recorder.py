@@ -16,7 +16,8 @@ from sidecar.examples.picker import AnswerPicker
 from sidecar.judging.cache import without_reasons
 from sidecar.ledger.entries import Entry
 from sidecar.sinks.base import Sink
-from sidecar.store.base import Ending, Job, Store, Timing
+from sidecar.store.base import Store
+from sidecar.store.inbox import FinishedJob, Job, Timing
 from sidecar.telemetry.metrics import Metrics
 
 
@@ -30,8 +31,8 @@ class Recorder:
     async def end_all(self, ended: Sequence[tuple[Job, Result]]) -> list[bool]:
         """False for a job that another replica had ended."""
         policies, now = self._policies(), time.time()
-        entries = [Entry.of(result, Series.from_key(job.lane)) for job, result in ended]
-        endings = [Ending(job.key, msgpack.encode(entry)) for (job, _), entry in zip(ended, entries, strict=True)]
+        entries = [Entry.of(result, Series.from_key(job.queue)) for job, result in ended]
+        endings = [FinishedJob(job.key, msgpack.encode(entry)) for (job, _), entry in zip(ended, entries, strict=True)]
         firsts = await self._store.finish(endings, Timing(now, policies.config.inbox.horizon))
         answers = []
         for (_, result), entry, first in zip(ended, entries, firsts, strict=True):
@@ -46,7 +47,7 @@ class Recorder:
         if answers:
             # Examples are not worth holding work up for.
             with suppress(StoreUnavailable):
-                await self._store.keep(answers, now)
+                await self._store.put(answers, now)
         return firsts
 
 

@@ -11,10 +11,10 @@ from sidecar.core.loops import RETRY_PAUSE, Batcher, despite_outage, repeat, wai
 from sidecar.core.results import Outcome, Result
 from sidecar.core.series import Series
 from sidecar.judging.evaluator import Evaluator, unjudged
-from sidecar.judging.pool import Panel, Postponed
-from sidecar.pipeline.intake import LEASE, decode_sample
+from sidecar.judging.pool import JudgePool, Postponed
+from sidecar.pipeline.jobs import LEASE, decode_sample
 from sidecar.pipeline.recorder import Recorder
-from sidecar.store.base import Job, Store
+from sidecar.store.inbox import Inbox, Job
 
 _POLL, _IDLE_POLL = 0.05, 0.25
 """How soon jobs that another replica queued are seen. The replica's own wake it at once."""
@@ -25,14 +25,14 @@ _MAY_BE_THE_EXCHANGES_FAULT = ("timeout", "provider_error")
 class Worker:
     def __init__(
         self,
-        store: Store,
+        store: Inbox,
         policies: Callable[[], Policies],
-        panel: Panel,
+        pool: JudgePool,
         evaluator: Evaluator,
         recorder: Recorder,
         queued: asyncio.Event,
     ) -> None:
-        self._store, self._policies, self._panel = store, policies, panel
+        self._store, self._policies, self._pool = store, policies, pool
         self._evaluator, self._recorder, self._wake = evaluator, recorder, queued
         self._held: dict[str, asyncio.Task[None]] = {}
         self._more_waiting = False
@@ -56,7 +56,7 @@ class Worker:
 
     async def _lease(self) -> float:
         self._wake.clear()
-        if (room := self._panel.capacity - len(self._held)) > 0:
+        if (room := self._pool.capacity - len(self._held)) > 0:
             now = time.time()
             jobs = await self._store.lease(room, now, now + LEASE)
             self._more_waiting = len(jobs) == room
@@ -92,13 +92,13 @@ class Worker:
 
     async def _result(self, job: Job) -> Result:
         policies = self._policies()
-        sample, policy = decode_sample(job.body), policies.of(*Series.from_key(job.lane))
+        sample, policy = decode_sample(job.body), policies.of(*Series.from_key(job.queue))
         if job.time < time.time() - policies.config.inbox.horizon:
             return unjudged(sample, policy, Outcome.SKIPPED, "expired")
         try:
             return await self._evaluator.evaluate(sample, policy)
         except Postponed as postponed:
-            if postponed.cause and self._strikes_out(job, postponed.cause.reason, postponed.seat.successes):
+            if postponed.cause and self._strikes_out(job, postponed.cause.reason, postponed.pooled.successes):
                 return unjudged(sample, policy, Outcome.FAILED, postponed.cause.reason)
             raise
         except StoreUnavailable:

@@ -1,7 +1,9 @@
 """What a destination for results has to implement."""
 
+from collections.abc import Iterable
 from typing import Protocol
 
+from sidecar.core.records import Reject
 from sidecar.core.results import Result
 
 
@@ -10,3 +12,8 @@ class Sink(Protocol):
         """Never blocks or raises."""
 
     def close(self) -> None: ...
+
+
+class RejectSink(Protocol):
+    def publish_rejects(self, rejects: Iterable[Reject]) -> None:
+        """Takes records that could not be read. Any thread may call it, and it never blocks or raises."""

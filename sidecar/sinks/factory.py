@@ -1,14 +1,24 @@
-"""The sinks that the config asks for."""
+"""Builds the sinks that the config asks for."""
+
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry
 
 from sidecar.config import Config
-from sidecar.sinks.base import Sink
+from sidecar.sinks.base import RejectSink, Sink
 
 
-def open_sinks(config: Config, registry: CollectorRegistry) -> list[Sink]:
-    """Raises UserError for a missing secret. A destination that is down is no error."""
+class ConfiguredSinks(NamedTuple):
+    results: list[Sink]
+    """The caller closes these."""
+    rejects: RejectSink | None
+    """The dead-letter topic, if there is one. It is also in `results`, for the exchanges that the judge fails on."""
+
+
+def open_sinks(config: Config, registry: CollectorRegistry) -> ConfiguredSinks:
+    """Raises UserError for a missing secret, but not for a destination that is down."""
     sinks: list[Sink] = []
+    dead_letters = None
     if config.otlp:
         from sidecar.sinks.otlp import EvaluationEvents
 
@@ -19,5 +29,6 @@ def open_sinks(config: Config, registry: CollectorRegistry) -> list[Sink]:
         if kafka.results_topic:
             sinks.append(ResultsTopic(kafka, kafka.results_topic, registry))
         if kafka.dead_letter_topic:
-            sinks.append(DeadLetterTopic(kafka, kafka.dead_letter_topic, registry))
-    return sinks
+            dead_letters = DeadLetterTopic(kafka, kafka.dead_letter_topic, registry)
+            sinks.append(dead_letters)
+    return ConfiguredSinks(sinks, dead_letters)

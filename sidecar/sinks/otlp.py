@@ -27,7 +27,7 @@ MAX_EXPLANATION = 4000
 _TRACE_ID, _SPAN_ID = re.compile("[0-9a-f]{32}"), re.compile("[0-9a-f]{16}")
 
 
-class _Event(NamedTuple):
+class _EvaluationEvent(NamedTuple):
     time: int
     context: Context
     attributes: dict[str, Any]
@@ -52,7 +52,7 @@ class EvaluationEvents:
         for own in self._evaluations(result):
             attributes = own | {name: value for name, value in shared.items() if value}
             size = 1000 + sum(len(value) for value in attributes.values() if isinstance(value, str))
-            self._outbox.put(_Event(time.time_ns(), _judged_span(sample), attributes), size)
+            self._outbox.put(_EvaluationEvent(time.time_ns(), _judged_span(sample), attributes), size)
 
     def close(self) -> None:
         self._outbox.close()
@@ -107,7 +107,7 @@ class _Receiver:
     def connect(self) -> None:
         """HTTP needs no connection ahead of time."""
 
-    def send(self, items: Sequence[_Event]) -> int:
+    def send(self, items: Sequence[_EvaluationEvent]) -> int:
         self._emitted.clear()
         for event in items:
             self._logger.emit(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from sidecar.core.records import Reading, Reject, Sample
-from sidecar.store.base import TWIN_WITHIN
+from sidecar.store.inbox import DUPLICATE_WITHIN
 from sidecar.traces import TraceReader
 
 
@@ -11,10 +11,10 @@ def gather(readings: Iterable[Reading], reader: TraceReader, now: float) -> Iter
     """In input order. Samples stream through until the first trace, which may go on to the end of the input."""
     seen: dict[tuple[str, str, str], float] = {}
     for sample in _in_order(readings, reader, now):
-        if twin := sample.twin:
-            if twin in seen and abs(seen[twin] - sample.time) <= TWIN_WITHIN:
+        if duplicate_key := sample.duplicate_key:
+            if duplicate_key in seen and abs(seen[duplicate_key] - sample.time) <= DUPLICATE_WITHIN:
                 continue
-            seen[twin] = sample.time
+            seen[duplicate_key] = sample.time
         yield sample
 
 

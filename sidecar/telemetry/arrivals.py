@@ -4,7 +4,7 @@ import time
 from collections import Counter
 
 from sidecar.core.time import DAY, HOUR
-from sidecar.store.base import Store
+from sidecar.store.counters import Counters
 from sidecar.telemetry.metrics import Metrics
 
 KEPT_FOR = 31 * DAY
@@ -13,12 +13,15 @@ KEPT_FOR = 31 * DAY
 class Arrivals:
     """Counts what the sources read by its `fate`, with a `reason` for what was rejected."""
 
-    def __init__(self, store: Store, metrics: Metrics) -> None:
+    def __init__(self, store: Counters, metrics: Metrics) -> None:
         self._store, self._metrics = store, metrics
         self._unsaved: Counter[str] = Counter()
+        self.totals: Counter[str] = Counter()
+        """What this process has counted, by fate."""
 
     def count(self, fate: str, amount: int, reason: str = "") -> None:
         if amount:
+            self.totals[fate] += amount
             self._metrics.arrivals.labels(fate, reason).inc(amount)
             self._unsaved[f"{fate}:{reason}"] += amount
 
@@ -26,10 +29,10 @@ class Arrivals:
         unsaved, self._unsaved, now = self._unsaved, Counter(), time.time()
         if unsaved:
             amounts = {f"{int(now // HOUR)}:{name}": amount for name, amount in unsaved.items()}
-            await self._store.add(_group(int(now // DAY)), amounts, now, now + KEPT_FOR)
+            await self._store.increment(_group(int(now // DAY)), amounts, now, now + KEPT_FOR)
 
 
-async def read_arrivals(store: Store, since: float, until: float) -> Counter[tuple[str, str]]:
+async def read_arrivals(store: Counters, since: float, until: float) -> Counter[tuple[str, str]]:
     """Counts by fate and reason, over the whole hours that the span touches."""
     counts: Counter[tuple[str, str]] = Counter()
     for day in range(int(max(since, until - KEPT_FOR) // DAY), int(until // DAY) + 1):

@@ -8,7 +8,7 @@ from sidecar.config.policy import Policies
 from sidecar.core.results import Result
 from sidecar.core.series import Series
 from sidecar.ledger.entries import Entry
-from sidecar.store.base import Depth
+from sidecar.store.inbox import Depth
 from tcva.criteria import FAITHFULNESS
 from tcva.judgement import Judgement, Usage
 from tcva.judges import Judge, JudgeError, JudgeSettings

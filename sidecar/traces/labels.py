@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from sidecar.config import Config
 from sidecar.core.records import DEFAULT_LABEL
-from sidecar.traces.values import Fields, decoded, from_repr, unquoted
+from sidecar.traces.values import FieldMap, decoded, from_repr, unquoted
 
 Found = dict[str, str]
 """The values of the attributes that labels and rules ask for, by their names without any library's prefix."""
@@ -79,7 +79,7 @@ class Labeller:
         self._containers = {name[: dot.start()] for name in self._wanted for dot in re.finditer(r"\.", name)}
         self._relevant = self._containers | self._wanted.keys()
 
-    def find(self, source: Fields, path: str = "") -> Found:
+    def find(self, source: FieldMap, path: str = "") -> Found:
         """Looks into nested objects too, and into JSON held in a string."""
         found: Found = {}
         if path:
@@ -143,7 +143,7 @@ def label(value: Any) -> str | None:
     return text or None
 
 
-def _as_fields(value: Any) -> Fields:
+def _as_fields(value: Any) -> FieldMap:
     if isinstance(value, str):
         value = from_repr(value) if value.startswith("{'") else decoded(value)
     if isinstance(value, list):

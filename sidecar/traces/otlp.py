@@ -14,7 +14,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from sidecar.core.records import Format
 from sidecar.traces.skips import Skip, Unreadable
-from sidecar.traces.values import Fields, string, without_half_characters
+from sidecar.traces.values import FieldMap, string, without_half_characters
 
 Keep = Callable[[bytes | str], bool]
 """Whether a trace is sampled, given its id as the record has it."""
@@ -26,14 +26,14 @@ _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*["}]')
 _HEX = re.compile(r"(?:[0-9a-fA-F]{16}){0,2}")
 
 
-class Span(Struct, kw_only=True):
+class OtlpSpan(Struct, kw_only=True):
     """A span, or with `is_event` a log record or span event. Ids are lower-case hex, and empty where there is none."""
 
     trace: str
     id: str
     name: str
     attributes: dict[str, Any]
-    resource: Fields
+    resource: FieldMap
     start: int
     end: int
     parent: str = ""
@@ -114,7 +114,7 @@ _decode_batch = msgspec.json.Decoder(_Batch, strict=False).decode
 _decode_pairs = msgspec.json.Decoder(list[_Pair] | None).decode
 
 
-def read_otlp(data: bytes, format: Format, keep: Keep) -> Iterator[Span]:
+def read_otlp(data: bytes, format: Format, keep: Keep) -> Iterator[OtlpSpan]:
     """The spans and GenAI events of sampled traces. The others' attributes are never converted."""
     try:
         batch = _parse(data, format)
@@ -160,16 +160,16 @@ def _is_protobuf_of_brace_length(data: bytes) -> bool:
     return data.startswith(b"\n{\n") and data[4:5] == b"\n"
 
 
-def _resource(group: Any) -> Fields:
+def _resource(group: Any) -> FieldMap:
     return _attributes(group.resource.attributes) if group.resource else {}
 
 
-def _spans(spans: Iterable[Any], resource: Fields) -> Iterator[Span]:
+def _spans(spans: Iterable[Any], resource: FieldMap) -> Iterator[OtlpSpan]:
     for span in spans:
         trace, span_id, parent = hex_id(span.trace_id), hex_id(span.span_id), hex_id(span.parent_span_id)
         remote = span.flags & _IS_REMOTE if (span.flags or 0) & _KNOWS_REMOTE else span.kind in _ENTRY_KINDS
         status = span.status
-        yield Span(
+        yield OtlpSpan(
             trace=trace,
             id=span_id,
             name=span.name,
@@ -188,7 +188,7 @@ def _spans(spans: Iterable[Any], resource: Fields) -> Iterator[Span]:
                 yield _event(trace, span_id, event.name, event.time_unix_nano, attributes, resource, attributes)
 
 
-def _logs(logs: Iterable[Any], resource: Fields) -> Iterator[Span]:
+def _logs(logs: Iterable[Any], resource: FieldMap) -> Iterator[OtlpSpan]:
     for log in logs:
         attributes = _attributes(log.attributes)
         name = log.event_name or string(attributes, "event.name")
@@ -199,10 +199,10 @@ def _logs(logs: Iterable[Any], resource: Fields) -> Iterator[Span]:
 
 
 def _event(
-    trace: str, span: str, name: str, time: int, attributes: dict[str, Any], resource: Fields, body: Any
-) -> Span:
+    trace: str, span: str, name: str, time: int, attributes: dict[str, Any], resource: FieldMap, body: Any
+) -> OtlpSpan:
     time = _nanoseconds(time)
-    return Span(
+    return OtlpSpan(
         trace=trace,
         id=span,
         name=name,

@@ -20,7 +20,7 @@ from sidecar.traces.masking import Masker
 from sidecar.traces.otlp import hex_id, read_otlp
 from sidecar.traces.plain.rows import RowReader
 from sidecar.traces.skips import Skip, Unreadable
-from sidecar.traces.steps import Kind
+from sidecar.traces.steps import StepKind
 from sidecar.traces.times import epoch_seconds
 from sidecar.traces.values import load_json
 
@@ -86,7 +86,7 @@ class TraceReader:
                         detail=_fault(error),
                     )
                     for step in steps
-                    if step.kind is Kind.CALL
+                    if step.kind is StepKind.CALL
                 ][:1]
             )
 

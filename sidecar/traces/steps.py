@@ -39,7 +39,7 @@ class Part(Struct, array_like=True, gc=False):
     """It is in the same message as the part before it."""
 
 
-class Kind(IntEnum):
+class StepKind(IntEnum):
     OTHER = auto()
     CALL = auto()
     """A call to a model."""
@@ -55,7 +55,7 @@ class Kind(IntEnum):
 class Step(Struct, omit_defaults=True):
     """What a span or a log record says."""
 
-    kind: Kind
+    kind: StepKind
     prompt: list[Part] = []
     reply: list[Part] = []
     """What a model wrote, the documents that were found, or a tool's call and result."""

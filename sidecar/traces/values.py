@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from pydantic_core import from_json
 
-Fields = Mapping[str, Any]
+FieldMap = Mapping[str, Any]
 
 _decode = msgspec.json.Decoder().decode
 _lenient = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
@@ -100,7 +100,7 @@ def to_json(value: Any) -> str:
     return msgspec.json.encode(value, enc_hook=str).decode()
 
 
-def fields(value: Any) -> Fields:
+def fields(value: Any) -> FieldMap:
     return value if isinstance(value, dict) else {}
 
 
@@ -108,14 +108,14 @@ def items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def first(source: Fields, *keys: str) -> Any:
+def first(source: FieldMap, *keys: str) -> Any:
     for key in keys:
         if (value := source.get(key)) is not None:
             return value
     return None
 
 
-def string(source: Fields, *keys: str) -> str:
+def string(source: FieldMap, *keys: str) -> str:
     """The first of these fields that is text and not empty."""
     for key in keys:
         if (value := source.get(key)) and isinstance(value, str):
@@ -123,7 +123,7 @@ def string(source: Fields, *keys: str) -> str:
     return ""
 
 
-def indexed(attributes: Fields, prefix: str) -> dict[int, dict[str, Any]]:
+def indexed(attributes: FieldMap, prefix: str) -> dict[int, dict[str, Any]]:
     """Groups the attributes named `prefix` + `N.rest` by N, in rising order."""
     groups: dict[int, dict[str, Any]] = {}
     for key, value in attributes.items():

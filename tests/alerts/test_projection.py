@@ -11,12 +11,12 @@ from prometheus_client import CollectorRegistry
 from sidecar.alerts import repository
 from sidecar.alerts.backtest import backtest_entries, backtest_store
 from sidecar.alerts.exporter import AlertExporter
-from sidecar.alerts.projection import AlertFollower
+from sidecar.alerts.projection import AlertProjection
 from sidecar.config import Config
 from sidecar.config.policy import Policies
-from sidecar.ledger.writer import Keeper
+from sidecar.ledger.writer import LedgerWriter
 from sidecar.store import open_store
-from sidecar.store.base import Ending, Timing
+from sidecar.store.inbox import FinishedJob, Timing
 from tcva.verdicts import Tally
 from tests.support.traffic import DAY, HOUR, START, VAGUE, answers, minute, named
 
@@ -35,12 +35,12 @@ class Replica:
         self.policies = Policies(Config.model_validate(config))
 
     def restart(self):
-        self.keeper = Keeper(self.store, [AlertFollower()], lambda: self.policies)
+        self.writer = LedgerWriter(self.store, [AlertProjection()], lambda: self.policies)
 
     async def fold(self, at, entries=()):
         now = START + at * 60
-        await self.store.finish([Ending(uuid4().hex, msgpack.encode(each)) for each in entries], Timing(now, 3600))
-        while not await self.keeper.fold(now):
+        await self.store.finish([FinishedJob(uuid4().hex, msgpack.encode(each)) for each in entries], Timing(now, 3600))
+        while not await self.writer.fold(now):
             pass
         return await repository.read_firing(self.store)
 
@@ -101,10 +101,10 @@ async def test_a_backfilled_incident_that_is_over_is_recorded_and_never_fires(re
 
 
 async def test_a_journal_that_never_empties_holds_alerts_up_for_only_a_minute(replica):
-    follower, now = AlertFollower(), START + (NOW + 20) * 60
-    await follower.load(replica.store)
-    first = await follower.advance(replica.store, HISTORY + OUTAGE, replica.policies, now, caught_up=False)
-    later = await follower.advance(replica.store, [], replica.policies, now + 60, caught_up=False)
+    projection, now = AlertProjection(), START + (NOW + 20) * 60
+    await projection.load(replica.store)
+    first = await projection.advance(replica.store, HISTORY + OUTAGE, replica.policies, now, caught_up=False)
+    later = await projection.advance(replica.store, [], replica.policies, now + 60, caught_up=False)
     assert not repository.decode_alerts(first[repository.FIRING])
     assert named(repository.decode_alerts(later[repository.FIRING]))
 
@@ -206,9 +206,9 @@ async def test_the_smallest_detectable_rise_is_about_what_an_hour_shows(replica)
 
 async def test_erasing_a_tenant_leaves_no_word_of_it(replica):
     await replica.fold(NOW + 20, HISTORY + OUTAGE + answers(0, NOW, 1, 0.05, "birch"))
-    follower = AlertFollower()
-    await follower.load(replica.store)
-    await replica.store.commit(await replica.store.journal(0), await follower.forget(replica.store, "acme"))
+    projection = AlertProjection()
+    await projection.load(replica.store)
+    await replica.store.commit(await replica.store.read_journal(0), await projection.forget(replica.store, "acme"))
     stored = repr([await replica.store.read_folder(folder) for folder in ("alerts", "detector")])
     assert "birch" in stored
     assert "acme" not in stored

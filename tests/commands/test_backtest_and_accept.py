@@ -5,14 +5,14 @@ import pytest
 from click.testing import CliRunner
 from msgspec import msgpack
 
-from sidecar.alerts.projection import AlertFollower
+from sidecar.alerts.projection import AlertProjection
 from sidecar.cli import main
 from sidecar.config import Config
 from sidecar.config.policy import Policies
 from sidecar.core.time import iso_time
-from sidecar.ledger.writer import Keeper
+from sidecar.ledger.writer import LedgerWriter
 from sidecar.store import open_store
-from sidecar.store.base import Ending, Timing
+from sidecar.store.inbox import FinishedJob, Timing
 from tests.support.traffic import START, answers
 
 TRAFFIC = answers(0, 600, 2, 0.05) + answers(600, 610, 5, 1)
@@ -86,9 +86,9 @@ def test_a_bad_file_is_refused_with_the_cause(line, cause):
 def fold(entries, now):
     async def run():
         async with open_store(Config()) as store:
-            endings = [Ending(str(each.time), msgpack.encode(each)) for each in entries]
+            endings = [FinishedJob(str(each.time), msgpack.encode(each)) for each in entries]
             await store.finish(endings, Timing(now, 3600))
-            await Keeper(store, [AlertFollower()], lambda: Policies(Config())).fold(now)
+            await LedgerWriter(store, [AlertProjection()], lambda: Policies(Config())).fold(now)
 
     asyncio.run(run())
 

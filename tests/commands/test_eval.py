@@ -46,7 +46,7 @@ def test_the_summary_shows_scores_and_keeps_text_as_text(tcva):
 
 
 def test_mistakes_end_with_the_cause(tcva, llm, monkeypatch):
-    monkeypatch.setattr(pool, "_SHORTEST_REST", 0.01)
+    monkeypatch.setattr(pool, "_SHORTEST_BACKOFF", 0.01)
     llm.play(always=401)
     for arguments, cause in (([], "key for openai/scripted"), (["--temperature", "3"], "not a temperature")):
         result = tcva("eval", "ROWS", *arguments)

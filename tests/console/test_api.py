@@ -15,7 +15,7 @@ from sidecar.console.routes import ENDPOINTS
 from sidecar.core.errors import UserError
 from sidecar.core.series import Series
 from sidecar.core.time import DAY
-from sidecar.examples.picker import PINNED, Grade, shelf
+from sidecar.examples.picker import PINNED, Grade, collection_of
 from sidecar.examples.repository import Examples
 from sidecar.store import open_store
 from tests.console.exchanges import FACT, INVENTION, exchange, incident, invented
@@ -66,7 +66,7 @@ class Console:
         return await self.until(spike)
 
     async def pinned(self):
-        return await self.store.browse(shelf(ACME, PINNED), 100, time.time())
+        return await self.store.list_latest(collection_of(ACME, PINNED), 100, time.time())
 
 
 async def test_answers_come_worst_first_with_their_claims_beside_the_evidence(serve):
@@ -137,11 +137,11 @@ async def test_an_alerts_examples_outlast_the_others_until_the_tenant_is_erased(
 
     async def kept(days):
         examples = Examples(console.store, running.service.live.policies, time.time() + days * DAY)
-        return [example.result.hallucinated for example in await examples.browse([ACME])]
+        return [example.result.hallucinated for example in await examples.worst_first([ACME])]
 
     assert await kept(8) == await kept(27) == [True] * 10
     assert await kept(29) == []
-    await console.store.discard(shelf(ACME, Grade.HALLUCINATED))
+    await console.store.discard(collection_of(ACME, Grade.HALLUCINATED))
     (row,) = (await console.get("answers", **SCOPE, alert=alert["id"]))["answers"]
     assert (row["worst"]["text"], row["copies"]) == (INVENTION, 10)
 
@@ -152,19 +152,19 @@ async def test_an_alerts_examples_outlast_the_others_until_the_tenant_is_erased(
 
 
 async def test_an_erasure_while_examples_are_being_pinned_leaves_none(serve, monkeypatch):
-    running, keep, erased = await serve(), Examples.keep, []
+    running, keep, erased = await serve(), Examples.copy_to, []
 
     async def keep_after_erasure(examples, *arguments):
         await erase_tenant(examples.store, examples.policies.config, "acme")
         await keep(examples, *arguments)
         erased.append(len(await Console(running).pinned()))
 
-    monkeypatch.setattr(Examples, "keep", keep_after_erasure)
+    monkeypatch.setattr(Examples, "copy_to", keep_after_erasure)
     await running.post(*incident())
     await running.until(lambda: erased)
     await running.stop()
     async with open_store(Config()) as store:
-        assert erased[0] and await store.browse(shelf(ACME, PINNED), 100, time.time()) == []
+        assert erased[0] and await store.list_latest(collection_of(ACME, PINNED), 100, time.time()) == []
 
 
 async def test_a_spike_of_refusals_leads_to_the_refusals(serve):

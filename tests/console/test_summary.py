@@ -12,14 +12,14 @@ from sidecar.config.policy import Policies
 from sidecar.console.api.coverage import coverage
 from sidecar.console.api.overview import overview
 from sidecar.console.api.series import series
-from sidecar.console.request import RANGES, Ask, Query
+from sidecar.console.request import RANGES, ApiRequest, Query
 from sidecar.console.rollup import summary
-from sidecar.console.rollup.projection import Summarizer
+from sidecar.console.rollup.projection import SummaryProjection
 from sidecar.core.results import Outcome
 from sidecar.core.time import DAY, HOUR
 from sidecar.ledger.entries import Entry
-from sidecar.ledger.writer import Keeper
-from sidecar.store.base import Ending, Timing
+from sidecar.ledger.writer import LedgerWriter
+from sidecar.store.inbox import FinishedJob, Timing
 from tcva.judgement import Usage
 from tcva.scoring import score_tally
 from tcva.verdicts import Tally, Verdict
@@ -38,7 +38,7 @@ class World:
         self.policies = Policies(Config.model_validate(config))
 
     def restart(self):
-        self.keeper = Keeper(self.store, [Summarizer()], lambda: self.policies)
+        self.writer = LedgerWriter(self.store, [SummaryProjection()], lambda: self.policies)
 
     def entry(self, within):
         rng = self.rng
@@ -50,17 +50,17 @@ class World:
 
     async def add(self, entries, now=NOW):
         self.entries += entries
-        await self.store.finish([Ending(uuid4().hex, msgpack.encode(each)) for each in entries], Timing(now, DAY))
-        await self.keeper.fold(now)
+        await self.store.finish([FinishedJob(uuid4().hex, msgpack.encode(each)) for each in entries], Timing(now, DAY))
+        await self.writer.fold(now)
 
     async def traffic(self, count=200, within=3 * DAY):
         await self.add([self.entry(within) for _ in range(count)])
 
-    def ask(self, now=NOW, **query):
-        return Ask(self.store, self.policies, Query(**query), now)
+    def request(self, now=NOW, **query):
+        return ApiRequest(self.store, self.policies, Query(**query), now)
 
     async def check(self):
-        page = await overview(self.ask())
+        page = await overview(self.request())
         assert {(row["tenant"], row["domain"]) for row in page["series"]} == {each.series for each in self.entries}
         for row in page["series"]:
             policy = self.policies.of(row["tenant"], row["domain"])
@@ -72,7 +72,10 @@ class World:
             )
             share = np.mean([tally.hallucinated(policy.hallucination) for tally in tallies])
             assert row["hallucinated"] == pytest.approx(share, abs=1e-4)
-        totals, judged = (await coverage(self.ask(range="7d")))["totals"], sum(bool(e.tallies) for e in self.entries)
+        totals, judged = (
+            (await coverage(self.request(range="7d")))["totals"],
+            sum(bool(e.tallies) for e in self.entries),
+        )
         assert (totals["judged"], totals["skipped"]) == (judged, len(self.entries) - judged)
         assert (totals["tokens"], totals["usd"]) == (100 * judged, pytest.approx(0.001 * judged))
 
@@ -99,9 +102,9 @@ async def test_it_follows_traffic_temperatures_and_restarts(world):
 
 
 async def test_an_erased_tenant_leaves_no_trace(world):
-    await Keeper(world.store, [Summarizer()], lambda: world.policies).erase("acme2")
+    await LedgerWriter(world.store, [SummaryProjection()], lambda: world.policies).erase("acme2")
     world.entries = [each for each in world.entries if each.tenant != "acme2"]
-    await world.keeper.fold(NOW)
+    await world.writer.fold(NOW)
     await world.check()
     tables = map(summary.Table.decode, (await world.store.read_folder(summary.FOLDER)).values())
     assert "acme2" not in str([table.series for table in tables]) + str(await world.store.read_folder("console"))
@@ -109,26 +112,26 @@ async def test_an_erased_tenant_leaves_no_trace(world):
 
 async def test_old_hours_go_and_a_short_retention_holds(world):
     world.configure(tenants={"acme": {"retention": {"ledger": "1d"}}})
-    await world.keeper.fold(NOW)
+    await world.writer.fold(NOW)
     recent = sum(each.tenant == "acme" and each.time >= (NOW - DAY) // HOUR * HOUR for each in world.entries)
-    totals = (await coverage(world.ask(tenant="acme", range="7d")))["totals"]
+    totals = (await coverage(world.request(tenant="acme", range="7d")))["totals"]
     assert totals["judged"] + totals["skipped"] == recent
-    await world.keeper.fold(NOW + 8 * DAY)
+    await world.writer.fold(NOW + 8 * DAY)
     assert await world.store.names(summary.FOLDER) == []
 
 
 async def test_a_round_writes_one_document_and_an_idle_one_none(world):
-    follower = Summarizer()
-    await follower.load(world.store)
-    assert await follower.advance(world.store, [], world.policies, NOW, True) == {}
-    writes = await follower.advance(world.store, [world.entry(60) for _ in range(50)], world.policies, NOW, True)
+    projection = SummaryProjection()
+    await projection.load(world.store)
+    assert await projection.advance(world.store, [], world.policies, NOW, True) == {}
+    writes = await projection.advance(world.store, [world.entry(60) for _ in range(50)], world.policies, NOW, True)
     assert list(writes) == [(summary.FOLDER, str(NOW // HOUR * HOUR))]
 
 
 @pytest.mark.parametrize("name", RANGES)
 async def test_a_series_points_add_up_in_every_range(world, name):
     await world.add([Entry(NOW - 5, "acme", "chat", {"faithfulness": Tally(fully=1)})])
-    page = await series(world.ask(tenant="acme", domain="chat", range=name))
+    page = await series(world.request(tenant="acme", domain="chat", range=name))
     own = [e for e in world.entries if e.series == ("acme", "chat") and e.tallies]
     own = [each for each in own if each.time >= (NOW - RANGES[name]) // 60 * 60]
     signal = next(each for each in page["signals"] if each["signal"] == "score")
@@ -140,15 +143,15 @@ async def test_a_period_that_has_just_begun_does_not_look_like_a_recovery(store)
     hour, world = NOW // HOUR * HOUR, World(store)
     bad = [Entry(hour - 1 - second, "t", "d", {"faithfulness": Tally(none=1)}) for second in range(99)]
     await world.add([*bad, Entry(hour + 5, "t", "d", {"faithfulness": Tally(fully=1)})], hour + 10)
-    assert (await overview(world.ask(hour + 10)))["series"][0]["trend"][-1] == 0.01
+    assert (await overview(world.request(hour + 10)))["series"][0]["trend"][-1] == 0.01
     for tenant in ("t", None):
-        assert (await series(world.ask(hour + 10, tenant=tenant, domain="d")))["signals"][0]["values"][-1] == 0.99
+        assert (await series(world.request(hour + 10, tenant=tenant, domain="d")))["signals"][0]["values"][-1] == 0.99
 
 
 async def test_a_domain_is_its_tenants_each_at_its_own_temperature(world):
     world.configure(tenants={"acme": {"temperature": 0.1}})
-    await world.keeper.fold(NOW)
-    page = await series(world.ask(domain="chat"))
+    await world.writer.fold(NOW)
+    page = await series(world.request(domain="chat"))
     own = [each for each in world.entries if each.domain == "chat" and each.tallies and each.time >= page["times"][0]]
     scores = [score_tally(each.tallies["faithfulness"], 0.1 if each.tenant == "acme" else 0.5) for each in own]
     assert page["signals"][1]["mean"] == pytest.approx(np.mean(scores), abs=1e-4)
@@ -163,7 +166,7 @@ async def test_only_the_version_that_got_worse_has_moved_and_a_new_judge_is_mark
     world = World(store)
     await world.add(answers("always-poor", 12, 40) + answers("steady", 12, 3) + answers("slipping", 12, 3))
     await world.add(answers("always-poor", 1, 42) + answers("steady", 1, 5) + answers("slipping", 1, 25, "j2"))
-    page = await series(world.ask(tenant="t", domain="d"))
+    page = await series(world.request(tenant="t", domain="d"))
     assert [each["model"] for each in page["variants"] if each["moved"]] == ["slipping"]
     assert [each["judge"] for each in page["judge_changes"]] == ["j2"]
 
@@ -176,5 +179,5 @@ async def test_a_few_bad_answers_blame_no_version_and_the_clearest_move_comes_fi
     world = World(store)
     await world.add(answers("unlucky", 12, 16, 600) + answers("busy", 12, 16, 600))
     await world.add(answers("unlucky", 1, 2, 10) + answers("busy", 1, 20, 150) + answers("broken", 1, 40, 55))
-    page = await series(world.ask(tenant="t", domain="d"))
+    page = await series(world.request(tenant="t", domain="d"))
     assert [each["model"] for each in page["variants"] if each["moved"]] == ["broken", "busy"]

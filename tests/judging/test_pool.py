@@ -1,7 +1,7 @@
 import asyncio
 import threading
 
-from sidecar.judging.pool import Seat
+from sidecar.judging.pool import PooledJudge
 from sidecar.telemetry.metrics import Metrics
 
 
@@ -14,8 +14,8 @@ async def test_work_that_waits_for_a_judge_to_load_leaves_threads_free():
         async def start(self):
             await asyncio.to_thread(loaded.wait)
 
-    seat = Seat(SlowToLoad(), Metrics())
-    waiting = asyncio.gather(*(seat.start() for _ in range(100)))
+    pooled = PooledJudge(SlowToLoad(), Metrics())
+    waiting = asyncio.gather(*(pooled.start() for _ in range(100)))
     try:
         await asyncio.sleep(0)
         assert await asyncio.wait_for(asyncio.to_thread(lambda: "free"), 30) == "free"

@@ -91,7 +91,7 @@ async def test_a_full_inbox_thins_the_flood_and_counts_it(serve, llm):
     llm.play(always=401)
     sidecar = await serve(inbox={"max_exchanges": 100})
     await sidecar.post(*distinct(3, tenant="quiet"), *distinct(900, tenant="flood"))
-    assert (await sidecar.service.store.depth()).jobs <= 100 + sidecar.service.panel.capacity
+    assert (await sidecar.service.store.depth()).jobs <= 100 + sidecar.service.pool.capacity
     llm.play()
     ended = await sidecar.ended(903)
     assert ended.keys() == {"judged", "skipped:inbox_full"}

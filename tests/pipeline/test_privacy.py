@@ -21,8 +21,8 @@ PERSONAL = {
 
 
 async def kept(sidecar, tenant):
-    shelf = picker.shelf(Series(tenant, "default"), picker.Grade.HALLUCINATED)
-    return [picker.decode_answer(value) for _, value in await sidecar.service.store.browse(shelf, 99, 0)]
+    collection = picker.collection_of(Series(tenant, "default"), picker.Grade.HALLUCINATED)
+    return [picker.decode_answer(value) for _, value in await sidecar.service.store.list_latest(collection, 99, 0)]
 
 
 async def until_kept(sidecar, tenant):
@@ -73,7 +73,7 @@ async def test_a_tenant_can_have_no_text_kept(serve, redis, redis_config):
     await sidecar.ended(1)
     dump = redis_dump(redis, redis_config["prefix"])
     assert "none" in dump
-    assert not [word for word in ("zebra", "finds fault", picker.SHELVES) if word in dump]
+    assert not [word for word in ("zebra", "finds fault", picker.COLLECTION_PREFIX) if word in dump]
 
 
 async def test_kept_answers_are_bounded(serve):

@@ -32,9 +32,9 @@ def test_no_commit_passes_a_record_that_a_crash_can_take(steps):
             checkpoints.assign({PLACE: committed})
         elif step == "commit":
             checkpoints.mark(now)
-            if (ripe := checkpoints.ripe(now)) and write(None):
-                checkpoints.note_commit(ripe)
-                committed = ripe[PLACE]
+            if (committable := checkpoints.committable(now)) and write(None):
+                checkpoints.note_commit(committable)
+                committed = committable[PLACE]
         assert set(range(committed)) <= {record for _, record in log}
 
 
@@ -44,6 +44,6 @@ def test_an_offset_ripens_after_the_delay():
     for now in range(3):
         checkpoints.written[PLACE] += 10
         checkpoints.mark(now)
-    assert [checkpoints.ripe(now) for now in (2, 3, 9)] == [{}, {PLACE: 10}, {PLACE: 30}]
+    assert [checkpoints.committable(now) for now in (2, 3, 9)] == [{}, {PLACE: 10}, {PLACE: 30}]
     checkpoints.note_commit({PLACE: 30})
-    assert checkpoints.settled and not checkpoints.ripe(10)
+    assert checkpoints.settled and not checkpoints.committable(10)

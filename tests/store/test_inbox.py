@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from sidecar.core.records import Piece
-from sidecar.store.base import FRESH_FOR, Depth, Ending, Job, Timing
+from sidecar.core.records import TracePiece
+from sidecar.store.inbox import FRESH_FOR, Depth, FinishedJob, Job, Timing
 
 NOW, DAY = 1_800_000_000.0, 86400
 
@@ -15,12 +15,12 @@ def at(seconds=0):
     return Timing(NOW + seconds, horizon=DAY, settle=5, max_wait=30)
 
 
-def job(key, lane="a", age=0, twin=""):
-    return Job(key, lane, NOW - age, b"\x00\xff" + key.encode(), twin)
+def job(key, queue="a", age=0, duplicate_key=""):
+    return Job(key, queue, NOW - age, b"\x00\xff" + key.encode(), duplicate_key)
 
 
 def piece(name, trace="t", time=NOW):
-    return Piece(trace, name, name.encode(), time)
+    return TracePiece(trace, name, name.encode(), time)
 
 
 async def lease_keys(store, limit=100, seconds=0):
@@ -28,7 +28,7 @@ async def lease_keys(store, limit=100, seconds=0):
 
 
 async def test_a_job_comes_back_as_it_went_in(store):
-    original = job("k", lane='"é t"\nd:1', age=0.125)
+    original = job("k", queue='"é t"\nd:1', age=0.125)
     await store.accept([original], [], at())
     assert await store.lease(5, NOW, NOW + 10) == [original]
 
@@ -37,15 +37,15 @@ async def test_a_key_is_queued_and_ended_once(store):
     assert (await store.accept([job("k"), job("k")], [], at())).duplicates == 1
     assert await lease_keys(store) == ["k"]
     assert (await store.accept([job("k")], [], at())).duplicates == 1
-    assert await store.finish([Ending("k", b"first"), Ending("k", b"second")], at()) == [True, False]
+    assert await store.finish([FinishedJob("k", b"first"), FinishedJob("k", b"second")], at()) == [True, False]
     await store.sweep(NOW + DAY)
     assert (await store.accept([job("k")], [], at(DAY))).duplicates == 1
-    assert (await store.journal(10)).entries == [b"first"]
+    assert (await store.read_journal(10)).entries == [b"first"]
     assert await store.depth() == Depth(0, 0, 0, 0)
 
 
 async def test_ended_keys_are_forgotten_after_the_horizon(store):
-    await store.finish([Ending("k", b"")], at())
+    await store.finish([FinishedJob("k", b"")], at())
     await store.sweep(NOW + 3 * DAY)
     assert (await store.accept([job("k")], [], at(3 * DAY))).duplicates == 0
 
@@ -61,13 +61,13 @@ async def test_a_lease_runs_out_unless_renewed(store):
 async def test_a_slow_worker_and_its_successor_end_a_job_once(store):
     await store.accept([job("k")], [], at())
     assert await lease_keys(store) == await lease_keys(store, seconds=11) == ["k"]
-    assert await store.finish([Ending("k", b"slow")], at(12)) == [True]
+    assert await store.finish([FinishedJob("k", b"slow")], at(12)) == [True]
     await store.release(["k"])
-    assert await store.finish([Ending("k", b"successor")], at(13)) == [False]
+    assert await store.finish([FinishedJob("k", b"successor")], at(13)) == [False]
     assert await lease_keys(store, seconds=60) == []
 
 
-async def test_a_flood_does_not_starve_a_quiet_lane(store):
+async def test_a_flood_does_not_starve_a_quiet_queue(store):
     await store.accept(
         [job(f"flood{n}", "flood", age=n) for n in range(50)] + [job("quiet", "quiet", age=60)], [], at()
     )
@@ -75,7 +75,7 @@ async def test_a_flood_does_not_starve_a_quiet_lane(store):
 
 
 async def test_turns_carry_over_between_leases(store):
-    await store.accept([job(f"{lane}{n}", lane, age=n) for lane in "abc" for n in range(2)], [], at())
+    await store.accept([job(f"{queue}{n}", queue, age=n) for queue in "abc" for n in range(2)], [], at())
     assert [(await lease_keys(store, 1))[0] for _ in range(6)] == ["a0", "b0", "c0", "a1", "b1", "c1"]
 
 
@@ -89,25 +89,27 @@ async def test_fresh_work_goes_before_any_backlog(store):
     assert set(keys[3:]) == {"old2", "old3"}
 
 
-async def test_a_resting_lane_gives_nothing(store):
+async def test_a_paused_queue_gives_nothing(store):
     await store.accept([job("a1")], [], at())
-    await store.release(await lease_keys(store), rest_until=NOW + 5)
+    await store.release(await lease_keys(store), paused_until=NOW + 5)
     await store.accept([job("a2", age=1), job("b1", "b")], [], at())
     assert await lease_keys(store, seconds=4) == ["b1"]
     assert await lease_keys(store, seconds=5) == ["a1", "a2"]
 
 
-async def test_surplus_comes_at_random_from_the_longest_lanes(store):
+async def test_surplus_comes_at_random_from_the_longest_queues(store):
     lengths = {"long": 300, "middle": 120, "short": 5}
-    await store.accept([job(f"{lane}{n}", lane, n) for lane, size in lengths.items() for n in range(size)], [], at())
+    await store.accept([job(f"{queue}{n}", queue, n) for queue, size in lengths.items() for n in range(size)], [], at())
     surplus = await store.lease_surplus(220, NOW + 10)
-    assert Counter(each.lane for each in surplus) == {"long": 200, "middle": 20}
-    assert 70 < sum(each.lane == "long" and each.time > NOW - 150 for each in surplus) < 130
+    assert Counter(each.queue for each in surplus) == {"long": 200, "middle": 20}
+    assert 70 < sum(each.queue == "long" and each.time > NOW - 150 for each in surplus) < 130
     assert len(await store.lease_surplus(1000, NOW + 10)) == 205
 
 
-async def test_twins_merge_only_when_close_in_time(store):
-    receipt = await store.accept([job("a", twin="x"), job("b", age=2, twin="x"), job("c", age=99, twin="x")], [], at())
+async def test_equal_duplicate_keys_merge_only_when_close_in_time(store):
+    receipt = await store.accept(
+        [job("a", duplicate_key="x"), job("b", age=2, duplicate_key="x"), job("c", age=99, duplicate_key="x")], [], at()
+    )
     assert receipt.duplicates == 1
     assert await lease_keys(store) == ["a", "c"]
 
@@ -162,12 +164,12 @@ async def test_each_writer_has_a_serial(store):
     assert [(await store.accept([], [], at(), writer)).serial for writer in "aaba"] == [1, 2, 1, 3]
 
 
-async def test_dropped_lanes_leave_no_entry(store):
+async def test_dropped_queues_leave_no_entry(store):
     await store.accept([job("leased", "x1")], [], at())
     await lease_keys(store)
     await store.accept([job("waiting", "x2"), job("other", "yx")], [], at())
-    assert await store.drop_lanes("x", at()) == 2
-    assert await store.finish([Ending("leased", b"entry")], at()) == [False]
+    assert await store.drop_queues("x", at()) == 2
+    assert await store.finish([FinishedJob("leased", b"entry")], at()) == [False]
     assert await lease_keys(store, seconds=60) == ["other"]
 
 
@@ -189,7 +191,9 @@ async def test_whatever_happens_every_key_ends_once(store, seed):
             case 4:
                 await store.release(some, rng.choice([0, NOW + clock + 3]))
             case 5:
-                await store.finish([Ending(key, key.encode()) for key in some[-4:]], at(clock))
-    await store.finish([Ending(key, key.encode()) for key in await lease_keys(store, 999, clock + 60)], at(clock + 60))
-    assert sorted((await store.journal(999)).entries) == sorted(key.encode() for key in sent)
+                await store.finish([FinishedJob(key, key.encode()) for key in some[-4:]], at(clock))
+    await store.finish(
+        [FinishedJob(key, key.encode()) for key in await lease_keys(store, 999, clock + 60)], at(clock + 60)
+    )
+    assert sorted((await store.read_journal(999)).entries) == sorted(key.encode() for key in sent)
     assert await store.depth() == Depth(0, 0, 0, 0)

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sidecar.config import Config
 from sidecar.ledger import pages
-from sidecar.ledger.cells import Cells, Kind
+from sidecar.ledger.cells import Cells, FacetKind
 from sidecar.ledger.entries import decode_entry
 from sidecar.store import make_store
 from sidecar.store.sqlite.store import SQLiteStore
@@ -88,15 +88,15 @@ def metric_sum(exposition, name, **labels):
 async def read_ledger(store):
     """Counts by (tenant, domain, kind, name, reason, tally), the journal included. Spending and flags are left out."""
     while True:
-        journal = await store.journal(10**9)
+        journal = await store.read_journal(10**9)
         parts = [(series, await pages.read_history(store, series)) for series in await pages.all_series(store)]
-        if (await store.journal(0)).revision == journal.revision:
+        if (await store.read_journal(0)).revision == journal.revision:
             break
     parts += [(entry.series, Cells.of([entry])) for entry in map(decode_entry, journal.entries)]
     counts = Counter()
     for series, cells in parts:
         for _, facet, tally, count in cells.rows():
-            if facet.kind in (Kind.TALLY, Kind.UNSCORED, Kind.OUTCOME):
+            if facet.kind in (FacetKind.TALLY, FacetKind.UNSCORED, FacetKind.OUTCOME):
                 counts[*series, facet.kind.value, facet.name, facet.reason, tally] += count
     return counts
 
@@ -105,6 +105,6 @@ def outcomes(ledger):
     """A ledger's exchanges by outcome, as `judged` or `skipped:reason`."""
     counts = Counter()
     for (_, _, kind, name, reason, _), count in ledger.items():
-        if kind == Kind.OUTCOME:
+        if kind == FacetKind.OUTCOME:
             counts[f"{name}:{reason}" if reason else name] += count
     return counts

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from sidecar.config import Config
 from sidecar.config.policy import Policies
 from sidecar.pipeline.assembler import Assembler
-from sidecar.pipeline.intake import Intake, decode_sample
+from sidecar.pipeline.intake import Intake
+from sidecar.pipeline.jobs import decode_sample
 from sidecar.pipeline.recorder import Recorder
 from sidecar.telemetry.metrics import Metrics
 from tests.support.scripted_llm import ScriptedLLM

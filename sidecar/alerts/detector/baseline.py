@@ -11,10 +11,10 @@ LOWEST_USUAL = 0.005
 """A usual loss under this is treated as this, so that a spotless past does not make three answers an incident."""
 SLOW_HOURS = 6
 """Windows at least this long are allowed the slow wobble."""
-_ASSUMED_WOBBLE = 0.1**2
-_ASSUMED_WEIGHT = 2 / _ASSUMED_WOBBLE**2
+_ASSUMED_VARIANCE = 0.1**2
+_ASSUMED_WEIGHT = 2 / _ASSUMED_VARIANCE**2
 """The assumed wobble counts as much as two hours of exact measurement."""
-_UNSEEN_WOBBLE, _UNSEEN_CYCLE = 0.1, 0.15
+_UNSEEN_VARIANCE, _UNSEEN_CYCLE = 0.1, 0.15
 """Allowed on top with no past at all. The first fades with every hour, and the second is gone after a day."""
 _BURST_MINUTES = 15
 _TAIL = 1.25
@@ -29,9 +29,9 @@ class Baseline(NamedTuple):
     worst case for that mean and variance (Hoeffding's bound). It is zero for shares."""
     burstiness: Floats
     """How many times the variance of independent answers the row has."""
-    wobble: Floats
+    hourly_variance: Floats
     """The variance of the true level from hour to hour, relative to the level."""
-    slow_wobble: Floats
+    slow_variance: Floats
     cycle: Floats
     """A factor on the level for each hour of the day, counted from the first of the hours that it was learned from."""
 
@@ -49,15 +49,17 @@ def learn(totals: Floats, hours: Sums, minutes: Sums) -> Baseline:
     expected = days[0] * level[:, None, None]
     chance = (burstiness * (1 - steady) * (1 - level)).astype(np.float32)
     cycle, expected = _cycle(days[1], expected, chance)
-    wobble = _wobble(days[1], expected, chance, 1, _ASSUMED_WOBBLE)
-    slow_wobble = _wobble(days[1], expected, chance, SLOW_HOURS, wobble)
+    hourly_variance = _level_variance(days[1], expected, chance, 1, _ASSUMED_VARIANCE)
+    slow_variance = _level_variance(days[1], expected, chance, SLOW_HOURS, hourly_variance)
     seen = hours[0] > 0
     age = (seen.shape[1] - seen.argmax(axis=1)) * seen.any(axis=1)
-    unseen = _UNSEEN_WOBBLE / (1 + seen.sum(axis=1)) + _UNSEEN_CYCLE * np.maximum(1 - age / 22, 0)
+    unseen = _UNSEEN_VARIANCE / (1 + seen.sum(axis=1)) + _UNSEEN_CYCLE * np.maximum(1 - age / 22, 0)
     # A share that is already high has little room to swing.
     unseen *= (1 - mean) ** 2
-    wobble, slow_wobble = (_with_tail(each, _ASSUMED_WOBBLE) + unseen for each in (wobble, slow_wobble))
-    return Baseline(steady, _with_tail(burstiness, 1), wobble, slow_wobble, cycle)
+    hourly_variance, slow_variance = (
+        _with_tail(each, _ASSUMED_VARIANCE) + unseen for each in (hourly_variance, slow_variance)
+    )
+    return Baseline(steady, _with_tail(burstiness, 1), hourly_variance, slow_variance, cycle)
 
 
 def forget_worse_past(hours: Sums) -> None:
@@ -111,17 +113,17 @@ def _cycle(loss: Sums, expected: Sums, chance: Sums) -> tuple[Floats, Sums]:
     near = np.stack([loss - expected, expected])
     near += np.roll(near, 1, axis=3) + np.roll(near, -1, axis=3)
     all_days = near.sum(2, keepdims=True)
-    foretold, swing = ((excess / (usual + 5)) for excess, usual in (all_days - near, all_days))
-    precision = 1 / (chance[:, None, None] + _ASSUMED_WOBBLE * expected)
-    agreement = (precision * (loss - expected) * foretold).sum((1, 2))
-    trust = np.clip(agreement / ((precision * expected * foretold**2).sum((1, 2)) + 20), 0, 1)[:, None, None]
-    return (1 + trust * swing)[:, 0].astype(np.float64), expected * (1 + trust * foretold)
+    predicted, swing = ((excess / (usual + 5)) for excess, usual in (all_days - near, all_days))
+    precision = 1 / (chance[:, None, None] + _ASSUMED_VARIANCE * expected)
+    agreement = (precision * (loss - expected) * predicted).sum((1, 2))
+    trust = np.clip(agreement / ((precision * expected * predicted**2).sum((1, 2)) + 20), 0, 1)[:, None, None]
+    return (1 + trust * swing)[:, 0].astype(np.float64), expected * (1 + trust * predicted)
 
 
-def _wobble(loss: Sums, expected: Sums, chance: Sums, hours: int, assumed: float | Floats) -> Floats:
+def _level_variance(loss: Sums, expected: Sums, chance: Sums, hours: int, assumed: float | Floats) -> Floats:
     """The relative variance that chance does not explain, in stretches of so many hours."""
     loss, expected = (each.reshape(len(chance), -1, hours).sum(2) for each in (loss, expected))
-    precision = 1 / (chance[:, None] + _ASSUMED_WOBBLE * expected) ** 2
+    precision = 1 / (chance[:, None] + _ASSUMED_VARIANCE * expected) ** 2
     # A change of level, or an incident that went unnoticed, must not pass for so much wobble that it hides the next.
     variance = chance[:, None] * expected
     room = 3 * np.sqrt(variance)

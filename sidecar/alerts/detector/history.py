@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.alerts.watches import Line, Sums, Watch, signals
+from sidecar.alerts.watches import FixedLimit, Sums, Watch, rules_for
 from sidecar.config.policy import Policies
 from sidecar.core.arrays import Ints
 from sidecar.core.time import MINUTE
+from sidecar.ledger.signals import Scoring
 
 BASELINE_HOURS = 14 * 24
 REPLAY_HOURS = 24
@@ -45,7 +46,7 @@ class History:
         self.watches: list[Watch] = []
         self.rows: dict[Watch, int] = {}
         self.tunings: list[Tuning] = []
-        self.lines: dict[int, Line] = {}
+        self.fixed_limits: dict[int, FixedLimit] = {}
         """For the rows that are floors and ceilings. The others learn their baseline."""
         self.members: defaultdict[int, list[int]] = defaultdict(list)
         """The tenants' rows, by the row of their domain."""
@@ -58,7 +59,7 @@ class History:
         self._minutes = np.zeros((2, 0, MINUTE_HOURS * 60), np.float32)
         self._hours = np.zeros((3, 0, KEPT_HOURS), np.float32)
 
-    def row(self, watch: Watch, line: Line | None = None) -> int:
+    def row(self, watch: Watch, fixed: FixedLimit | None = None) -> int:
         if (row := self.rows.get(watch)) is not None:
             return row
         row = self.rows[watch] = len(self.watches)
@@ -67,8 +68,8 @@ class History:
         self.tunings.append(self._tuning(watch))
         if row == self._hours.shape[1]:
             self._minutes, self._hours = _grown(self._minutes), _grown(self._hours)
-        if line:
-            self.lines[row] = line
+        if fixed:
+            self.fixed_limits[row] = fixed
         elif watch.tenant is not None:
             self.domain_rows[row] = self.row(watch.of_domain)
             self.members[self.domain_rows[row]].append(row)
@@ -76,19 +77,19 @@ class History:
 
     def is_watched(self, watch: Watch) -> bool:
         """Whether the config asks for it, as it may not for a domain's row or for a stored alert."""
-        wanted = signals(self.policies.of(watch.tenant, watch.domain), watch.criterion)
-        return any((signal.alert, signal.rule) == (watch.alert, watch.rule) for signal in wanted)
+        wanted = rules_for(self.policies.of(watch.tenant, watch.domain), watch.criterion)
+        return any((each.alert, each.rule) == (watch.alert, watch.rule) for each in wanted)
 
     def learns(self, row: int) -> bool:
         """Whether the row is held to a baseline. The domain of a single tenant would only repeat its alerts."""
         watch = self.watches[row]
         if watch.tenant is None:
             return len(self.members[row]) > 1 and self.is_watched(watch)
-        return row not in self.lines
+        return row not in self.fixed_limits
 
     def adopt(self, policies: Policies) -> bool:
         """Takes on a reloaded config, unless the sums might differ under it."""
-        if policies is not self.policies and _what_counts(policies) == _what_counts(self.policies):
+        if policies is not self.policies and _detector_config(policies) == _detector_config(self.policies):
             self.policies = policies
         return policies is self.policies
 
@@ -139,8 +140,8 @@ class History:
         return Tuning(period, settings.smallest_rise, 0)
 
 
-def _what_counts(policies: Policies) -> list[object]:
-    keys = {"temperature", "hallucination", "criteria", "alerts"}
+def _detector_config(policies: Policies) -> list[object]:
+    keys = {*Scoring._fields, "criteria", "alerts"}
     levels = ((path, rules.model_dump(include=keys, exclude_unset=True)) for path, rules in policies.config.levels())
     return [level for level in levels if level[1]]
 

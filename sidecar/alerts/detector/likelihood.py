@@ -27,7 +27,7 @@ class Windows(NamedTuple):
     steady: Floats
     """The loss that every answer is taken to have."""
     burstiness: Floats
-    worth: Floats
+    effective_sample_size: Floats
     """The number of independent answers that would say as much."""
     period: Floats
     smallest: Floats
@@ -38,17 +38,35 @@ class Windows(NamedTuple):
         baseline = view.baseline
         usual = np.clip(usual, LOWEST_USUAL, 1 - LOWEST_USUAL)
         steady, burstiness = baseline.steady[places] * usual, baseline.burstiness[places]
-        wobble = np.where(minutes < SLOW_HOURS * 60, baseline.wobble[places], baseline.slow_wobble[places])
-        worth = answers / (burstiness + answers * wobble * usual**2 / ((usual - steady) * (1 - usual)))
+        hourly_variance = np.where(
+            minutes < SLOW_HOURS * 60, baseline.hourly_variance[places], baseline.slow_variance[places]
+        )
+        effective_sample_size = answers / (
+            burstiness + answers * hourly_variance * usual**2 / ((usual - steady) * (1 - usual))
+        )
         period, ratio, change = view.tunings[:, places]
         smallest = np.maximum(ratio * np.minimum(usual, 1 - usual), np.maximum(change, _LEAST_RISE))
-        return cls(answers, loss / np.maximum(answers, 1), minutes, usual, steady, burstiness, worth, period, smallest)
+        return cls(
+            answers,
+            loss / np.maximum(answers, 1),
+            minutes,
+            usual,
+            steady,
+            burstiness,
+            effective_sample_size,
+            period,
+            smallest,
+        )
 
     def rise(self, known: Floats) -> Floats:
         """By how much the evidence for a rise passes its threshold, where `usual` rests on `known` answers."""
         now, usual, known = self._share(self.mean), self._share(self.usual), known / self.burstiness
-        both = np.clip((self.worth * now + known * usual) / (self.worth + known + _TINY), _TINY, 1 - _TINY)
-        evidence = self.worth * _divergence(now, both) + known * _divergence(usual, both)
+        both = np.clip(
+            (self.effective_sample_size * now + known * usual) / (self.effective_sample_size + known + _TINY),
+            _TINY,
+            1 - _TINY,
+        )
+        evidence = self.effective_sample_size * _divergence(now, both) + known * _divergence(usual, both)
         change = self.mean - self.usual
         matters = (change >= self.smallest) & (change * self.answers >= _LEAST_EXCESS)
         return np.where(matters, evidence - self._threshold(self.period, usual) - _MARGIN, -np.inf)
@@ -56,7 +74,7 @@ class Windows(NamedTuple):
     def recovery(self, level: Floats, period: float) -> Floats:
         """The same for the mean being back at `usual` and no longer at `level`, wrong about once in `period`."""
         now, usual, level = self._share(self.mean), self._share(self.usual), self._share(level)
-        evidence = self.worth * (_divergence(now, level) - _divergence(now, usual))
+        evidence = self.effective_sample_size * (_divergence(now, level) - _divergence(now, usual))
         return evidence - self._threshold(period, usual)
 
     def _threshold(self, period: float | Floats, usual: Floats) -> Floats:

@@ -34,7 +34,7 @@ def onsets(view: View, after: Ints) -> Iterator[tuple[int, Alert]]:
 
     for place in np.unique(places[margins > 0]).tolist():
         watch = view.state.history.watches[view.rows[place]]
-        floor = view.state.rescored.get((watch.scope, watch.alert), 0)
+        floor = view.state.scoring_changed_at.get((watch.scope, watch.alert), 0)
         passed = np.flatnonzero((places == place) & (margins > 0) & (starts >= floor))
         if watch.tenant is None:
             passed = passed[_spread(view, place, starts[passed], ends[passed]) > 0]

@@ -55,7 +55,7 @@ class SeriesStatus(Struct, array_like=True):
         return "warming_up" if self.warming_up else "healthy"
 
 
-def survey(state: State, end: int) -> list[SeriesStatus]:
+def series_statuses(state: State, end: int) -> list[SeriesStatus]:
     history, rows = state.history, _present_rows(state.history, end)
     found: defaultdict[Scope, list[SignalStatus]] = defaultdict(list)
     for offset in range(0, len(rows), ROWS_AT_ONCE):

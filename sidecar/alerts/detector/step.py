@@ -10,9 +10,10 @@ from sidecar.alerts.alert import Alert
 from sidecar.alerts.detector.onset import onsets
 from sidecar.alerts.detector.recovery import follow
 from sidecar.alerts.detector.windows import State, View
-from sidecar.alerts.watches import REFUSALS, AlertName, Line
+from sidecar.alerts.watches import AlertName, FixedLimit
 from sidecar.core.arrays import Ints
 from sidecar.core.time import MINUTE
+from sidecar.ledger.signals import REFUSALS
 
 ROWS_AT_ONCE = 256
 """Keeps the arrays of one view in the processor's cache."""
@@ -31,16 +32,16 @@ def _step_within_hour(state: State, after: Ints, end: int) -> None:
     history = state.history
     rows = np.flatnonzero(after < end)
     answers, loss = np.asarray(history.minutes(rows, int(after.min()), end).any(axis=2))
-    troubled, learned = _troubled_rows(state), []
+    alerting, learned = _rows_with_open_alerts(state), []
     for row, has_loss in zip(rows.tolist(), loss.tolist(), strict=True):
-        if row in history.lines:
-            _hold_line(state, row, history.lines[row], int(after[row]), end)
-        elif (has_loss and history.learns(row)) or (row in troubled and _firing(state, row, end)):
+        if row in history.fixed_limits:
+            _check_fixed_limit(state, row, history.fixed_limits[row], int(after[row]), end)
+        elif (has_loss and history.learns(row)) or (row in alerting and _firing(state, row, end)):
             learned.append(row)
     for offset in range(0, len(learned), ROWS_AT_ONCE):
         some = np.array(learned[offset : offset + ROWS_AT_ONCE])
         _scan(state, some, after[some], end)
-    for row in troubled.intersection(rows[~answers].tolist()):
+    for row in alerting.intersection(rows[~answers].tolist()):
         if alert := _firing(state, row, end):
             _end_if_silent(state, row, alert, end)
 
@@ -63,14 +64,14 @@ def _scan(state: State, rows: Ints, after: Ints, end: int) -> None:
         rows, after = np.array(list(changed), np.int64), np.array(list(changed.values()), np.int64)
 
 
-def _hold_line(state: State, row: int, line: Line, after: int, end: int) -> None:
+def _check_fixed_limit(state: State, row: int, fixed: FixedLimit, after: int, end: int) -> None:
     """A floor or ceiling fires while its average is past the line, and ends after a whole window on the right side."""
-    watch, width = state.history.watches[row], round(line.limit.window / MINUTE)
+    watch, width = state.history.watches[row], round(fixed.limit.window / MINUTE)
     first = after + 1 - 2 * width
     sums = state.history.minutes(np.array([row]), first, end)[:, 0].cumsum(axis=1, dtype=np.float64)
     answers, loss = sums[:, width:] - sums[:, :-width]
-    mean, enough = loss / np.maximum(answers, 1), answers >= line.limit.min_answers
-    past = enough & (mean > line.loss + 1e-6)
+    mean, enough = loss / np.maximum(answers, 1), answers >= fixed.limit.min_answers
+    past = enough & (mean > fixed.loss + 1e-6)
     if not past.any() and not _firing(state, row, end):
         return
     for index, minute in enumerate(range(after + 1, end + 1), width - 1):
@@ -83,13 +84,13 @@ def _hold_line(state: State, row: int, line: Line, after: int, end: int) -> None
             each.fired <= minute <= (each.end or minute) for each in state.alerts.get(watch, ())
         ):
             _record(
-                state, Alert(watch, minute - width, minute, watch.alert.shown(line.loss), present, int(answers[index]))
+                state, Alert(watch, minute - width, minute, watch.alert.shown(fixed.loss), present, int(answers[index]))
             )
         if alert:
             _merge(state, alert, minute)
 
 
-def _troubled_rows(state: State) -> set[int]:
+def _rows_with_open_alerts(state: State) -> set[int]:
     watches = (watch for watch, alerts in state.alerts.items() if any(alert.end is None for alert in alerts))
     return {state.history.rows[watch] for watch in watches}
 

@@ -24,7 +24,7 @@ class State(NamedTuple):
     history: History
     alerts: dict[Watch, list[Alert]]
     """In order of time."""
-    rescored: dict[tuple[Scope, AlertName], int]
+    scoring_changed_at: dict[tuple[Scope, AlertName], int]
     """When a series' temperature or its line for hallucinations last changed. No window reaches back past that."""
 
 
@@ -124,8 +124,8 @@ def _healthy_hours(state: State, rows: Ints, first: int, end: int) -> Sums:
     hours = history.hours(rows, first, end)
     for place, row in enumerate(rows.tolist()):
         # A tenant's incident is no part of its domain's baseline either.
-        if troubled := [member for member in history.members.get(row, ()) if history.watches[member] in state.alerts]:
-            members = np.array(troubled)
+        if alerting := [member for member in history.members.get(row, ()) if history.watches[member] in state.alerts]:
+            members = np.array(alerting)
             excluded = history.hours(members, first, end) - _healthy_hours(state, members, first, end)
             hours[:, place] = np.maximum(hours[:, place] - excluded.sum(1), 0)
         for start, stop in _incidents(state, history.watches[row], first * 60, but_daily=True):

@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-Row = dict[str, Any]
+OverviewRow = dict[str, Any]
 """As the console's API gives it."""
 
 _HEALTH = {"firing": "bold red", "healthy": "green"}
@@ -30,16 +30,16 @@ class Narrator:
         for line in lines:
             self._console.print(line, markup=False)
 
-    def progress(self, rows: Sequence[Row], note: str) -> None:
+    def progress(self, rows: Sequence[OverviewRow], note: str) -> None:
         """Drawn in place below the story, where the output is a terminal."""
         self.live.update(Group("", _table(rows), Text(f"  {note}", "dim")), refresh=True)
 
-    def scores(self, rows: Sequence[Row]) -> None:
+    def scores(self, rows: Sequence[OverviewRow]) -> None:
         self.live.update("")
         self.say("scores", series=rows)
         self._console.print(_table(rows), soft_wrap=False)
 
-    def alert(self, alert: Row, variant: str | None, claims: Sequence[Row], link: str) -> None:
+    def alert(self, alert: OverviewRow, variant: str | None, claims: Sequence[OverviewRow], link: str) -> None:
         headline = f"{alert['alert']} for {alert['tenant']} / {alert['domain']}"
         change = f"Hallucinated answers went from {alert['usual']:.1%} to {alert['present']:.0%}"
         self.say(
@@ -58,7 +58,7 @@ class Narrator:
         )
 
 
-def _table(rows: Sequence[Row]) -> Table:
+def _table(rows: Sequence[OverviewRow]) -> Table:
     table = Table("tenant", "domain", box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, padding=(0, 0, 0, 1))
     for title in ("T", "answers", "faithful", "hallucinated"):
         table.add_column(title, justify="right")

@@ -87,7 +87,7 @@ async def _own_sidecar(own: Config, listen: str, narrator: Narrator) -> AsyncIte
                 console=url,
             )
             try:
-                await service.panel.seat(service.live.policies.of(None, "").judge).judge.start()
+                await service.pool.get(service.live.policies.of(None, "").judge).judge.start()
             except JudgeError as error:
                 raise UserError(str(error)) from None
             yield url

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from sidecar.alerts.watches import AlertName
 from sidecar.commands.demo import traffic
-from sidecar.commands.demo.narration import Narrator, Row
+from sidecar.commands.demo.narration import Narrator, OverviewRow
 from sidecar.commands.demo.spans import export_request
 from sidecar.commands.demo.targets import Send, Server
 from sidecar.commands.demo.traffic import BROKEN, Call
@@ -70,11 +70,11 @@ class Story(NamedTuple):
         for start in range(0, len(calls), _CALLS_AT_ONCE):
             await self.send(export_request(calls[start : start + _CALLS_AT_ONCE]))
 
-    async def _rows(self) -> list[Row]:
+    async def _rows(self) -> list[OverviewRow]:
         rows = (await self.sidecar.api("overview"))["series"] if self.sidecar else []
         return [row for row in rows if (row["tenant"], row["domain"]) in traffic.SECONDS_APART]
 
-    async def _wait(self, sent: int, is_done: Callable[[list[Row]], bool]) -> list[Row]:
+    async def _wait(self, sent: int, is_done: Callable[[list[OverviewRow]], bool]) -> list[OverviewRow]:
         assert self.sidecar
         ended, since = 0, time.monotonic()
         while not is_done(rows := await self._rows()):
@@ -89,7 +89,7 @@ class Story(NamedTuple):
             await asyncio.sleep(0.5)
         return rows
 
-    async def _show(self, sidecar: Server, alert: Row) -> None:
+    async def _show(self, sidecar: Server, alert: OverviewRow) -> None:
         scope = {**BROKEN._asdict(), "alert": alert["alert"]}
         overview, series, kept = await asyncio.gather(
             sidecar.api("overview"), sidecar.api("series", **scope), sidecar.api("answers", **scope)
@@ -105,10 +105,10 @@ def _act(number: int, title: str) -> Text:
     return Text(f"{number}. {title}", "bold")
 
 
-def _ended(rows: Sequence[Row]) -> int:
+def _ended(rows: Sequence[OverviewRow]) -> int:
     return sum(row["exchanges"] for row in rows)
 
 
-def _spike(rows: Sequence[Row]) -> Row | None:
+def _spike(rows: Sequence[OverviewRow]) -> OverviewRow | None:
     alerts = (alert for row in rows if (row["tenant"], row["domain"]) == BROKEN for alert in row["alerts"])
     return next((alert for alert in alerts if alert["alert"] == AlertName.HALLUCINATION_SPIKE), None)

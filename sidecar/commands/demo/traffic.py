@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from sidecar.commands.demo.bots import BOTS, REFUSAL, Topic
+from sidecar.commands.demo.bots import BOTS, REFUSAL, Subject
 from sidecar.core.series import Series
 from sidecar.core.time import HOUR, MINUTE
 
@@ -32,7 +32,7 @@ class Call(NamedTuple):
     time: float
     series: Series
     prompt_version: str
-    topic: Topic
+    topic: Subject
     answer: str
 
 

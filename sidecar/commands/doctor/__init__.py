@@ -4,20 +4,20 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from pathlib import Path
 
-from sidecar.commands.doctor.findings import Finding, failed, ok, warning
+from sidecar.commands.doctor.findings import CheckResult, failed, ok, warning
 from sidecar.commands.doctor.judges import Trial, check_cost, try_judge
 from sidecar.commands.doctor.kafka import KafkaCheck
 from sidecar.config import Config, load_config
 from sidecar.config.policy import Policies
 from sidecar.core.errors import StoreUnavailable, UserError
 from sidecar.http.access import Access
-from sidecar.judging.pool import Panel
+from sidecar.judging.pool import JudgePool
 from sidecar.store import data_dir, open_store
 from sidecar.telemetry.metrics import Metrics
 from tcva.judges import JudgeError, JudgeSettings
 
 
-async def examine(path: Path | None) -> AsyncIterator[Finding]:
+async def examine(path: Path | None) -> AsyncIterator[CheckResult]:
     """One failure does not stop the other checks, unless it is the config's."""
     try:
         config = load_config(path)
@@ -32,10 +32,10 @@ async def examine(path: Path | None) -> AsyncIterator[Finding]:
     for finding in await _check_store(config):
         yield finding
     trials: dict[JudgeSettings, Trial] = {}
-    async with aclosing(Panel(Metrics())) as panel:
+    async with aclosing(JudgePool(Metrics())) as pool:
         for settings in sorted(policies.judges(), key=lambda settings: settings.model):
             try:
-                trials[settings], finding = await try_judge(panel.seat(settings).judge)
+                trials[settings], finding = await try_judge(pool.get(settings).judge)
             except JudgeError as error:
                 finding = failed("judge", f"{settings.model}: {error}")
             yield finding
@@ -44,7 +44,7 @@ async def examine(path: Path | None) -> AsyncIterator[Finding]:
                 yield finding
 
 
-def _check_secrets(config: Config, path: Path | None) -> Finding:
+def _check_secrets(config: Config, path: Path | None) -> CheckResult:
     try:
         locked = Access(config).locked
         if config.otlp:
@@ -58,7 +58,7 @@ def _check_secrets(config: Config, path: Path | None) -> Finding:
     return ok("config", f"{path} is valid" if path else "no file was given, so the defaults apply")
 
 
-async def _check_store(config: Config) -> list[Finding]:
+async def _check_store(config: Config) -> list[CheckResult]:
     try:
         async with open_store(config) as store:
             warnings, depth = await store.warnings(), await store.depth()

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 
-class Finding(Struct, frozen=True, omit_defaults=True):
+class CheckResult(Struct, frozen=True, omit_defaults=True):
     status: Literal["ok", "warning", "failed"]
     check: str
     message: str
@@ -14,4 +14,4 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     figures: dict[str, float] = {}
 
 
-ok, warning, failed = partial(Finding, "ok"), partial(Finding, "warning"), partial(Finding, "failed")
+ok, warning, failed = partial(CheckResult, "ok"), partial(CheckResult, "warning"), partial(CheckResult, "failed")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from sidecar.commands.doctor.findings import Finding, ok, warning
+from sidecar.commands.doctor.findings import CheckResult, ok, warning
 from sidecar.commands.doctor.kafka import Traffic
 from sidecar.config.policy import Policies
 from tcva.criteria import DEFAULT_CRITERIA, FAITHFULNESS, triage
@@ -33,7 +33,7 @@ class Trial(NamedTuple):
     estimated: Usage
 
 
-async def try_judge(judge: Judge) -> tuple[Trial, Finding]:
+async def try_judge(judge: Judge) -> tuple[Trial, CheckResult]:
     """Raises JudgeError."""
     await judge.start()
     began = time.monotonic()
@@ -45,7 +45,7 @@ async def try_judge(judge: Judge) -> tuple[Trial, Finding]:
     return trial, warning("judge", f"{took}, but missed its invented sentence; choose a stronger model")
 
 
-def check_cost(traffic: Traffic, policies: Policies, trials: Mapping[JudgeSettings, Trial]) -> Iterator[Finding]:
+def check_cost(traffic: Traffic, policies: Policies, trials: Mapping[JudgeSettings, Trial]) -> Iterator[CheckResult]:
     """Each judge's estimates are scaled by how they compared with its real call. Cache hits are not allowed for."""
     day = dict.fromkeys(("exchanges", "calls", "tokens", "usd"), 0.0)
     for sample, stands_for in traffic:

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from kafka import KafkaConsumer, TopicPartition
 
-from sidecar.commands.doctor.findings import Finding, failed, ok, warning
+from sidecar.commands.doctor.findings import CheckResult, failed, ok, warning
 from sidecar.config.kafka import KafkaConfig
 from sidecar.config.policy import Policies
 from sidecar.core.errors import UserError
@@ -33,7 +33,7 @@ class KafkaCheck:
         self.traffic: Traffic | None = None
         """Set once `run` has read the topics."""
 
-    def run(self) -> Iterator[Finding]:
+    def run(self) -> Iterator[CheckResult]:
         config = self._config
         try:
             with explained(config):
@@ -49,7 +49,7 @@ class KafkaCheck:
         except UserError as error:
             yield failed("kafka", str(error))
 
-    def _input(self, consumer: KafkaConsumer, topic: str) -> Finding:
+    def _input(self, consumer: KafkaConsumer, topic: str) -> CheckResult:
         try:
             partitions = existing_partitions(consumer, topic)
         except UserError as error:
@@ -59,7 +59,7 @@ class KafkaCheck:
             return warning("topic", f"{topic} has had no record for an hour; check what is meant to write to it")
         return ok("topic", f"{topic} has {len(partitions)} partitions and gets {rate / DAY:,.3g} records a second")
 
-    def _outputs(self, consumer: KafkaConsumer) -> Iterator[Finding]:
+    def _outputs(self, consumer: KafkaConsumer) -> Iterator[CheckResult]:
         for topic in filter(None, (self._config.results_topic, self._config.dead_letter_topic)):
             if consumer.partitions_for_topic(topic):
                 yield ok("topic", f"{topic} exists")
@@ -68,7 +68,7 @@ class KafkaCheck:
                     "topic", f"{topic} does not exist; create it, unless the brokers create topics on first use"
                 )
 
-    def _contents(self) -> Iterator[Finding]:
+    def _contents(self) -> Iterator[CheckResult]:
         if not self._records_a_day:
             return
         records = list(peek(self._config, list(self._records_a_day), SAMPLE_RECORDS))

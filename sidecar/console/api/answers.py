@@ -12,7 +12,7 @@ from sidecar.alerts import repository
 from sidecar.config.outputs import PLACEHOLDER
 from sidecar.console.api.overview import alert_json
 from sidecar.console.api.series import focus_of
-from sidecar.console.request import Ask
+from sidecar.console.request import ApiRequest
 from sidecar.console.rollup.worst import series_behind
 from sidecar.core.records import Sample
 from sidecar.core.results import labels_json
@@ -33,11 +33,13 @@ _EXCERPT, _AROUND = 300, 120
 _IN_EVERY_ANSWER = "system prompt"
 
 
-async def answers(ask: Ask) -> dict[str, Any]:
-    query, domain = ask.query, ask.need("domain")
-    focus = focus_of(ask, await repository.read_alerts(ask.store, query.tenant, domain)) if query.alert else None
-    series = await series_behind(ask.store, query.tenant, domain, focus, ask.now)
-    kept = await _examples(ask).browse(series)
+async def answers(request: ApiRequest) -> dict[str, Any]:
+    query, domain = request.query, request.required("domain")
+    focus = (
+        focus_of(request, await repository.read_alerts(request.store, query.tenant, domain)) if query.alert else None
+    )
+    series = await series_behind(request.store, query.tenant, domain, focus, request.now)
+    kept = await _examples(request).worst_first(series)
 
     def work() -> dict[str, Any]:
         found = [each for each in kept if focus is None or each.shows(focus)]
@@ -48,7 +50,7 @@ async def answers(ask: Ask) -> dict[str, Any]:
         return {
             "tenant": query.tenant,
             "domain": domain,
-            "keeps_text": any(ask.policies.of(*each).text_retention for each in series),
+            "keeps_text": any(request.policies.of(*each).text_retention for each in series),
             "alert": focus and alert_json(focus),
             "grades": Counter(each.grade for each in found),
             "sources": _recurring(bad),
@@ -58,8 +60,8 @@ async def answers(ask: Ask) -> dict[str, Any]:
     return await asyncio.to_thread(work)
 
 
-async def answer(ask: Ask) -> dict[str, Any]:
-    example = await _find(ask)
+async def answer(request: ApiRequest) -> dict[str, Any]:
+    example = await _find(request)
     result, sample, exchange = example.result, example.result.sample, _exchange(example)
     texts = exchange.evidence or ()
     return labels_json(sample) | {
@@ -67,7 +69,7 @@ async def answer(ask: Ask) -> dict[str, Any]:
         "exchange_id": sample.id,
         "temperature": result.temperature,
         "judge": result.judge,
-        "trace_url": trace_url(ask.policies.config.console.trace_url, sample),
+        "trace_url": trace_url(request.policies.config.console.trace_url, sample),
         "question": exchange.question,
         "answer": exchange.answer,
         "history": [{"role": turn.role, "text": turn.text} for turn in exchange.history],
@@ -79,15 +81,15 @@ async def answer(ask: Ask) -> dict[str, Any]:
     }
 
 
-async def label(ask: Ask) -> dict[str, Any]:
+async def label(request: ApiRequest) -> dict[str, Any]:
     """With no `label`, takes it back."""
-    await _examples(ask).label(await _find(ask), _HUMAN.get(ask.query.label or ""))
-    return {"label": ask.query.label}
+    await _examples(request).label(await _find(request), _HUMAN.get(request.query.label or ""))
+    return {"label": request.query.label}
 
 
-async def labels(ask: Ask) -> bytes:
+async def labels(request: ApiRequest) -> bytes:
     """Plain exchanges with a `human` column, which `tcva calibrate` reads."""
-    labelled = await _examples(ask).browse(await ask.all_series(), [LABELLED])
+    labelled = await _examples(request).worst_first(await request.all_series(), [LABELLED])
     return msgspec.json.Encoder().encode_lines(map(_labelled_row, labelled))
 
 
@@ -99,12 +101,12 @@ def trace_url(template: str | None, sample: Sample) -> str | None:
     return PLACEHOLDER.sub(lambda found: quote(str(values[found[1]]), safe=""), template)
 
 
-def _examples(ask: Ask) -> Examples:
-    return Examples(ask.store, ask.policies, ask.now)
+def _examples(request: ApiRequest) -> Examples:
+    return Examples(request.store, request.policies, request.now)
 
 
-async def _find(ask: Ask) -> Example:
-    example = await _examples(ask).find(ask.series(), ask.need("id"))
+async def _find(request: ApiRequest) -> Example:
+    example = await _examples(request).find(request.series(), request.required("id"))
     if example is None:
         raise Refused(404, "that answer is no longer kept: it has expired, or newer ones took its place")
     return example
@@ -128,7 +130,7 @@ def _listed(examples: Sequence[Example]) -> list[dict[str, Any]]:
         copies.setdefault((example.series.tenant, _exchange(example)), []).append(example)
     rows = []
     for same in copies.values():
-        example = next((each for each in same if each.shelf == LABELLED), same[0])
+        example = next((each for each in same if each.collection == LABELLED), same[0])
         result, sample, exchange = example.result, example.result.sample, _exchange(example)
         rows.append(
             _headline(example)

@@ -6,33 +6,33 @@ from typing import Any
 import numpy as np
 
 from sidecar.console.reasons import EXPLANATIONS
-from sidecar.console.request import RANGES, Ask
+from sidecar.console.request import RANGES, ApiRequest
 from sidecar.console.rollup import summary
-from sidecar.console.rollup.summary import Table
+from sidecar.console.rollup.summary import SummaryTable
 from sidecar.core.arrays import Floats
 from sidecar.core.results import Outcome
 from sidecar.core.series import Series
 from sidecar.core.time import iso_time
 from sidecar.judging.budgets import Budgets
-from sidecar.ledger.cells import Kind
+from sidecar.ledger.cells import FacetKind
 from sidecar.telemetry.arrivals import read_arrivals
 
 _SERIES_LISTED = 25
 
 
-async def coverage(ask: Ask) -> dict[str, Any]:
-    name = ask.range("24h", summary.COUNTS_KEPT)
-    hours = summary.hours_touched(ask.now - RANGES[name], ask.now)
-    contents = await summary.read_hours(ask.store, hours)
-    ended = await asyncio.to_thread(_ended, ask, contents)
+async def coverage(request: ApiRequest) -> dict[str, Any]:
+    name = request.range("24h", summary.COUNTS_KEPT)
+    hours = summary.hours_touched(request.now - RANGES[name], request.now)
+    contents = await summary.read_hours(request.store, hours)
+    ended = await asyncio.to_thread(_ended, request, contents)
     # What has only just arrived has no tenant yet, so it is shown for the whole sidecar alone.
-    is_whole = ask.query.tenant is None and ask.query.domain is None
-    head = {"tenant": ask.query.tenant, "domain": ask.query.domain, "range": name, "since": iso_time(hours[0])}
-    return head | ended | {"intake": await _intake(ask, hours[0]) if is_whole else None}
+    is_whole = request.query.tenant is None and request.query.domain is None
+    head = {"tenant": request.query.tenant, "domain": request.query.domain, "range": name, "since": iso_time(hours[0])}
+    return head | ended | {"intake": await _intake(request, hours[0]) if is_whole else None}
 
 
-async def _intake(ask: Ask, since: float) -> dict[str, Any]:
-    arrivals, depth = await read_arrivals(ask.store, since, ask.now), await ask.store.depth()
+async def _intake(request: ApiRequest, since: float) -> dict[str, Any]:
+    arrivals, depth = await read_arrivals(request.store, since, request.now), await request.store.depth()
     return {
         "queued": arrivals.pop(("queued", ""), 0),
         "left_out": [
@@ -40,19 +40,23 @@ async def _intake(ask: Ask, since: float) -> dict[str, Any]:
             for (fate, reason), count in arrivals.most_common()
         ],
         "waiting": depth.jobs + depth.traces,
-        "budget_used": await Budgets(ask.store).overall_used(ask.policies.config.budget),
+        "budget_used": await Budgets(request.store).overall_used(request.policies.config.budget),
     }
 
 
-def _ended(ask: Ask, contents: list[bytes | None]) -> dict[str, Any]:
-    table = Table.sum(map(Table.decode, contents)).only(lambda key: ask.covers(*Series.from_key(key)))
+def _ended(request: ApiRequest, contents: list[bytes | None]) -> dict[str, Any]:
+    table = SummaryTable.sum(map(SummaryTable.decode, contents)).only(lambda key: request.covers(*Series.from_key(key)))
 
-    def of(kind: Kind, name: str) -> Floats:
+    def of(kind: FacetKind, name: str) -> Floats:
         return np.asarray(table.values[[column[:2] == (kind, name) for column in table.columns]].sum(axis=0))
 
-    figures = {outcome.value: of(Kind.OUTCOME, outcome) for outcome in Outcome}
-    figures |= {"cached": of(Kind.FLAG, "cached"), "calls": of(Kind.SPEND, "calls"), "tokens": of(Kind.SPEND, "tokens")}
-    money = of(Kind.SPEND, "microdollars")
+    figures = {outcome.value: of(FacetKind.OUTCOME, outcome) for outcome in Outcome}
+    figures |= {
+        "cached": of(FacetKind.FLAG, "cached"),
+        "calls": of(FacetKind.SPEND, "calls"),
+        "tokens": of(FacetKind.SPEND, "tokens"),
+    }
+    money = of(FacetKind.SPEND, "microdollars")
 
     def row(places: int | slice) -> dict[str, float]:
         return {name: int(each[places].sum()) for name, each in figures.items()} | {
@@ -61,7 +65,7 @@ def _ended(ask: Ask, contents: list[bytes | None]) -> dict[str, Any]:
 
     totals = sorted(zip(table.values.sum(axis=1).tolist(), table.columns, strict=True), reverse=True)
 
-    def reasons(kind: Kind, field: str) -> list[dict[str, Any]]:
+    def reasons(kind: FacetKind, field: str) -> list[dict[str, Any]]:
         return [
             {field: name, "reason": reason, "count": int(count), "explanation": EXPLANATIONS.get(reason)}
             for count, (own_kind, name, reason) in totals
@@ -71,7 +75,7 @@ def _ended(ask: Ask, contents: list[bytes | None]) -> dict[str, Any]:
     order = np.lexsort((-figures["judged"], -money, -(figures["skipped"] + figures["failed"])))[:_SERIES_LISTED]
     return {
         "totals": row(slice(None)),
-        "reasons": reasons(Kind.OUTCOME, "outcome"),
-        "unscored": reasons(Kind.UNSCORED, "criterion"),
+        "reasons": reasons(FacetKind.OUTCOME, "outcome"),
+        "unscored": reasons(FacetKind.UNSCORED, "criterion"),
         "series": [Series.from_key(table.series[place])._asdict() | row(place) for place in order.tolist()],
     }

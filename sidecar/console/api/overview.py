@@ -14,24 +14,24 @@ from sidecar.alerts.watches import Scope
 from sidecar.config.policy import Policy
 from sidecar.console.bins import Bins
 from sidecar.console.readings import means
-from sidecar.console.request import Ask
+from sidecar.console.request import ApiRequest
 from sidecar.console.rollup import summary
-from sidecar.console.rollup.summary import Table, Trends
+from sidecar.console.rollup.summary import SummaryTable, Trends
 from sidecar.core.arrays import Floats
 from sidecar.core.time import HOUR
-from sidecar.ledger.cells import Kind
+from sidecar.ledger.cells import FacetKind
 from sidecar.ledger.signals import HALLUCINATED
 
 _HEALTH_ORDER = ("firing", "unjudged", "warming_up", "healthy", "unwatched", "quiet")
 
 
-async def overview(ask: Ask) -> dict[str, Any]:
-    trends, whole = await summary.read_trends(ask.store, await ask.all_series(), ask.now)
-    statuses = {(each.tenant, each.domain): each for each in await repository.read_statuses(ask.store)}
-    bins = Bins.between(trends.hours[0], ask.now, HOUR)
+async def overview(request: ApiRequest) -> dict[str, Any]:
+    trends, whole = await summary.read_trends(request.store, await request.all_series(), request.now)
+    statuses = {(each.tenant, each.domain): each for each in await repository.read_statuses(request.store)}
+    bins = Bins.between(trends.hours[0], request.now, HOUR)
     trends = trends._replace(answers=bins.gather(trends.answers), total=bins.gather(trends.total))
-    rows = await asyncio.to_thread(lambda: sorted(_rows(ask, trends, whole, statuses), key=_worst_first))
-    return {"console_url": ask.policies.config.console.url, **bins.to_json(), "series": rows}
+    rows = await asyncio.to_thread(lambda: sorted(_rows(request, trends, whole, statuses), key=_worst_first))
+    return {"console_url": request.policies.config.console.url, **bins.to_json(), "series": rows}
 
 
 def alert_json(alert: Alert) -> dict[str, Any]:
@@ -49,13 +49,15 @@ def health_of(status: SeriesStatus | None, policy: Policy, answers: float, excha
     return "healthy" if status and not status.warming_up else "warming_up"
 
 
-def _rows(ask: Ask, trends: Trends, whole: Table, statuses: dict[Scope, SeriesStatus]) -> Iterator[dict[str, Any]]:
-    outcomes = [column for column in whole.columns if column[0] == Kind.OUTCOME]
+def _rows(
+    request: ApiRequest, trends: Trends, whole: SummaryTable, statuses: dict[Scope, SeriesStatus]
+) -> Iterator[dict[str, Any]]:
+    outcomes = [column for column in whole.columns if column[0] == FacetKind.OUTCOME]
     ended = whole.pick(outcomes, [series.key for series in trends.series]).sum(axis=0)
     members: defaultdict[Scope, list[int]] = defaultdict(list)
     firing = {domain for (tenant, domain), status in statuses.items() if tenant is None and status.firing}
     for place, series in enumerate(trends.series):
-        if ask.query.tenant is None and series.domain in firing:
+        if request.query.tenant is None and series.domain in firing:
             members[None, series.domain].append(place)
 
     def with_domains(values: Floats) -> Floats:
@@ -67,7 +69,7 @@ def _rows(ask: Ask, trends: Trends, whole: Table, statuses: dict[Scope, SeriesSt
     scores = [place for place, signal in enumerate(trends.signals) if signal.name == "score"]
     hallucinated = trends.signals.index(HALLUCINATED) if HALLUCINATED in trends.signals else None
     for row, (tenant, domain) in enumerate([*trends.series, *members]):
-        policy, status = ask.policies.of(tenant, domain), statuses.get((tenant, domain))
+        policy, status = request.policies.of(tenant, domain), statuses.get((tenant, domain))
         shown = next((place for place in scores if counts[row][place]), None)
         scored = max((counts[row][place] for place in scores), default=0)
         yield {

@@ -11,8 +11,8 @@ from sidecar.alerts.alert import Alert
 from sidecar.alerts.detector.status import SeriesStatus
 from sidecar.console.api.overview import alert_json, health_of
 from sidecar.console.bins import Bins
-from sidecar.console.readings import History, means
-from sidecar.console.request import RANGES, Ask
+from sidecar.console.readings import SignalReadings, means
+from sidecar.console.request import RANGES, ApiRequest
 from sidecar.console.rollup import summary
 from sidecar.console.rollup.worst import TENANTS_SHOWN
 from sidecar.console.variants import variants_json
@@ -21,41 +21,45 @@ from sidecar.core.series import Series
 from sidecar.core.time import HOUR, MINUTE, iso_time
 from sidecar.http.access import Refused
 from sidecar.ledger import pages
-from sidecar.ledger.cells import Cells, Kind
+from sidecar.ledger.cells import Cells, FacetKind
 from sidecar.ledger.signals import HALLUCINATED, Signal
 
-Timeline = dict[Signal, tuple[Floats, Floats]]
+ChartPoints = dict[Signal, tuple[Floats, Floats]]
 """Answers and totals at each point."""
 
 _RECENT_PART = 0.25
 
 
-def focus_of(ask: Ask, alerts: Sequence[Alert]) -> Alert | None:
+def focus_of(request: ApiRequest, alerts: Sequence[Alert]) -> Alert | None:
     """Of the alerts that are asked for, or else of all: the oldest that fires. Failing that, the last asked for."""
-    named = [alert for alert in alerts if ask.query.alert in (alert.watch.alert, alert.id)]
+    named = [alert for alert in alerts if request.query.alert in (alert.watch.alert, alert.id)]
     firing = [alert for alert in named or alerts if alert.end is None]
     return min(firing, key=lambda alert: (alert.start, alert.signal.order()), default=named[-1] if named else None)
 
 
-async def series(ask: Ask) -> dict[str, Any]:
-    tenant, domain = ask.query.tenant, ask.need("domain")
-    alerts = await repository.read_alerts(ask.store, tenant, domain)
-    focus = focus_of(ask, alerts)
+async def series(request: ApiRequest) -> dict[str, Any]:
+    tenant, domain = request.query.tenant, request.required("domain")
+    alerts = await repository.read_alerts(request.store, tenant, domain)
+    focus = focus_of(request, alerts)
     if tenant is None:
-        name = ask.range("24h", summary.SIGNALS_KEPT)
-        members, hourly = await _domain(ask, RANGES[name], focus)
+        name = request.range("24h", summary.SIGNALS_KEPT)
+        members, hourly = await _domain(request, RANGES[name], focus)
     else:
-        name, members, hourly = ask.range(_range_around(focus, ask.now)), [await ask.known_series()], None
-    since = ask.now - RANGES[name]
-    ledgers = await asyncio.gather(*(pages.read_history(ask.store, each, since) for each in members))
-    statuses = await repository.read_statuses(ask.store)
+        name, members, hourly = request.range(_range_around(focus, request.now)), [await request.known_series()], None
+    since = request.now - RANGES[name]
+    ledgers = await asyncio.gather(*(pages.read_history(request.store, each, since) for each in members))
+    statuses = await repository.read_statuses(request.store)
     status = next((each for each in statuses if (each.tenant, each.domain) == (tenant, domain)), None)
-    split = focus.start * MINUTE if focus and focus.start * MINUTE > since else ask.now - RANGES[name] * _RECENT_PART
+    split = (
+        focus.start * MINUTE if focus and focus.start * MINUTE > since else request.now - RANGES[name] * _RECENT_PART
+    )
 
     def work() -> dict[str, Any]:
-        policy = ask.policies.of(tenant, domain)
-        history = History.of((cells, ask.policies.of(*each)) for cells, each in zip(ledgers, members, strict=True))
-        bins, timeline = hourly or _timeline(history, Bins.fitting(ledgers[0], RANGES[name], ask.now))
+        policy = request.policies.of(tenant, domain)
+        history = SignalReadings.of(
+            (cells, request.policies.of(*each)) for cells, each in zip(ledgers, members, strict=True)
+        )
+        bins, timeline = hourly or _timeline(history, Bins.fitting(ledgers[0], RANGES[name], request.now))
         scored = any(signal.name == "score" for signal in timeline)
         return {
             "tenant": tenant,
@@ -79,20 +83,24 @@ async def series(ask: Ask) -> dict[str, Any]:
     return await asyncio.to_thread(work)
 
 
-async def accept(ask: Ask) -> dict[str, Any]:
-    accepted = await repository.accept(ask.store, ask.query.tenant, ask.need("domain"), ask.query.alert)
+async def accept(request: ApiRequest) -> dict[str, Any]:
+    accepted = await repository.accept(
+        request.store, request.query.tenant, request.required("domain"), request.query.alert
+    )
     if not accepted:
         raise Refused(404, "no learned alert fires there; floors and ceilings are changed in the config")
     return {"accepted": list(map(alert_json, accepted))}
 
 
-async def _domain(ask: Ask, length: float, focus: Alert | None) -> tuple[list[Series], tuple[Bins, Timeline]]:
+async def _domain(
+    request: ApiRequest, length: float, focus: Alert | None
+) -> tuple[list[Series], tuple[Bins, ChartPoints]]:
     """A domain may have a thousand tenants, so its charts come from the summary and its details from the worst few."""
-    if not (members := await ask.all_series()):
+    if not (members := await request.all_series()):
         raise Refused(404, "nothing is recorded for that domain")
-    trends, _ = await summary.read_trends(ask.store, members, ask.now)
-    hours = summary.hours_touched(ask.now - length, ask.now)
-    bins = Bins.between(hours[0], ask.now, HOUR)
+    trends, _ = await summary.read_trends(request.store, members, request.now)
+    hours = summary.hours_touched(request.now - length, request.now)
+    bins = Bins.between(hours[0], request.now, HOUR)
     answers, total = (bins.gather(each.sum(axis=1)[:, -len(hours) :]) for each in (trends.answers, trends.total))
     timeline = {signal: (answers[place], total[place]) for place, signal in enumerate(trends.signals)}
     signal, since = (focus.signal, focus.start * MINUTE) if focus else (HALLUCINATED, 0)
@@ -106,7 +114,7 @@ def _range_around(alert: Alert | None, now: float) -> str:
     return next((name for name, length in RANGES.items() if length >= needed), "1y")
 
 
-def _timeline(history: History, bins: Bins) -> tuple[Bins, Timeline]:
+def _timeline(history: SignalReadings, bins: Bins) -> tuple[Bins, ChartPoints]:
     return bins, {signal: each.by(bins.of(each.start), bins.size) for signal, each in history.readings.items()}
 
 
@@ -128,6 +136,6 @@ def _judge_changes(ledgers: Sequence[Cells]) -> list[dict[str, str]]:
         starts = np.full(len(cells.facets), np.inf)
         np.minimum.at(starts, cells.facet, cells.start)
         for facet, start in zip(cells.facets, starts.tolist(), strict=True):
-            if facet.kind == Kind.TALLY and start < first.get(facet.judge, np.inf):
+            if facet.kind == FacetKind.TALLY and start < first.get(facet.judge, np.inf):
                 first[facet.judge] = start
     return [{"time": iso_time(first[judge]), "judge": judge} for judge in sorted(first, key=first.__getitem__)[1:]]

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from sidecar.console.bins import Bins
 from sidecar.console.readings import criteria_of, means
-from sidecar.console.request import RANGES, Ask
+from sidecar.console.request import RANGES, ApiRequest
 from sidecar.core.arrays import Floats
 from sidecar.core.series import Series
 from sidecar.ledger import pages
@@ -24,15 +24,15 @@ _BUCKETS = 10
 _TALLIES_SHOWN = 8
 
 
-async def strictness(ask: Ask) -> dict[str, Any]:
-    series, name = await ask.known_series(), ask.range("24h")
-    cells = await pages.read_history(ask.store, series, ask.now - RANGES[name])
-    temperature = ask.policies.of(*series).temperature
+async def strictness(request: ApiRequest) -> dict[str, Any]:
+    series, name = await request.known_series(), request.range("24h")
+    cells = await pages.read_history(request.store, series, request.now - RANGES[name])
+    temperature = request.policies.of(*series).temperature
     temperatures = sorted({*_STEPS, temperature})
 
     def work() -> dict[str, Any]:
-        criteria, bins = criteria_of(cells), Bins.fitting(cells, RANGES[name], ask.now)
-        criterion = ask.query.criterion if ask.query.criterion in criteria else next(iter(criteria), "")
+        criteria, bins = criteria_of(cells), Bins.fitting(cells, RANGES[name], request.now)
+        criterion = request.query.criterion if request.query.criterion in criteria else next(iter(criteria), "")
         return {
             **series._asdict(),
             "temperature": temperature,

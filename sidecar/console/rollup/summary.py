@@ -12,7 +12,7 @@ from sidecar.core.arrays import Floats
 from sidecar.core.series import Series
 from sidecar.core.time import DAY, HOUR
 from sidecar.ledger.signals import Signal
-from sidecar.store.base import Store
+from sidecar.store.journal import Documents
 
 FOLDER = "summary"
 COUNTS_KEPT = 7 * DAY
@@ -26,7 +26,7 @@ Column = tuple[str, str, str]
 _decode = msgpack.Decoder(tuple[list[str], list[Column], bytes]).decode
 
 
-class Table(NamedTuple):
+class SummaryTable(NamedTuple):
     series: Sequence[str]
     """Their keys."""
     columns: Sequence[Column]
@@ -47,7 +47,7 @@ class Table(NamedTuple):
         return cls(series, columns, np.frombuffer(values, "<f8").reshape(len(columns), len(series)))
 
     @classmethod
-    def sum(cls, tables: Iterable["Table"]) -> Self:
+    def sum(cls, tables: Iterable["SummaryTable"]) -> Self:
         series: dict[str, int] = {}
         columns: dict[Column, int] = {}
         values = np.zeros((0, 0))
@@ -98,19 +98,19 @@ def hours_touched(since: float, until: float) -> range:
     return range(int(since // HOUR) * HOUR, int(until) + 1, HOUR)
 
 
-async def read_hours(store: Store, hours: Iterable[int]) -> list[bytes | None]:
+async def read_hours(store: Documents, hours: Iterable[int]) -> list[bytes | None]:
     return await store.read([(FOLDER, str(hour)) for hour in hours])
 
 
-async def read_trends(store: Store, series: Sequence[Series], now: float) -> tuple[Trends, Table]:
+async def read_trends(store: Documents, series: Sequence[Series], now: float) -> tuple[Trends, SummaryTable]:
     """The last day's signals by hour, and its sum."""
     hours = hours_touched(now - SIGNALS_KEPT, now)
     return await asyncio.to_thread(_trends, await read_hours(store, hours), series, hours)
 
 
-def _trends(contents: Iterable[bytes | None], series: Sequence[Series], hours: range) -> tuple[Trends, Table]:
-    tables, keys = list(map(Table.decode, contents)), [each.key for each in series]
-    whole = Table.sum(tables).only(set(keys).__contains__)
+def _trends(contents: Iterable[bytes | None], series: Sequence[Series], hours: range) -> tuple[Trends, SummaryTable]:
+    tables, keys = list(map(SummaryTable.decode, contents)), [each.key for each in series]
+    whole = SummaryTable.sum(tables).only(set(keys).__contains__)
     used = (column for column, values in zip(whole.columns, whole.values, strict=True) if values.any())
     signals = sorted((Signal._make(column[1:]) for column in used if column[0] == ANSWERS), key=Signal.order)
     columns = [(kind, *signal) for kind in (ANSWERS, TOTAL) for signal in signals]

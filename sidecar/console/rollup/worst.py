@@ -6,13 +6,15 @@ from sidecar.core.series import Series
 from sidecar.core.time import MINUTE
 from sidecar.ledger import pages
 from sidecar.ledger.signals import HALLUCINATED
-from sidecar.store.base import Store
+from sidecar.store.journal import Documents
 
 TENANTS_SHOWN = 8
 """Of a whole domain, the answers of this many tenants are read."""
 
 
-async def series_behind(store: Store, tenant: str | None, domain: str, alert: Alert | None, now: float) -> list[Series]:
+async def series_behind(
+    store: Documents, tenant: str | None, domain: str, alert: Alert | None, now: float
+) -> list[Series]:
     """The series itself, or for a whole domain the tenants that fare worst."""
     if tenant is not None:
         return [Series(tenant, domain)]

@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from sidecar.core.errors import UserError
 from sidecar.core.records import Format, Reading, Record, Reject, Sample
 from sidecar.sources.files.cells import Dates
-from sidecar.sources.files.tables import Table
+from sidecar.sources.files.tables import CsvTable
 from sidecar.sources.offline import gather
 from sidecar.traces import MAX_RECORD_BYTES, TraceReader
 from sidecar.traces.plain.columns import TIME_FIELDS, find_columns, holds_exchange
@@ -82,7 +82,7 @@ class _File:
         elif _JSON.match(head.decode(encoding, "replace")):
             yield from self._read_json(io.TextIOWrapper(stream, encoding))
         else:
-            yield from self._read_table(Table(stream.read(), self._name))
+            yield from self._read_table(CsvTable(stream.read(), self._name))
 
     def _read_frames(self, stream: io.BufferedReader) -> Iterator[Reading]:
         """The Collector's file exporter puts the size before each batch that is protobuf or compressed."""
@@ -101,7 +101,7 @@ class _File:
             return logs
         return reading
 
-    def _read_table(self, table: Table) -> Iterator[Reading]:
+    def _read_table(self, table: CsvTable) -> Iterator[Reading]:
         self._dates = table.dates
         for line, row in table.rows():
             place = f"{self._name}, line {line}"

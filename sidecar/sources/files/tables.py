@@ -21,7 +21,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 csv.field_size_limit(MAX_RECORD_BYTES)
 
 
-class Table:
+class CsvTable:
     def __init__(self, data: bytes, name: str) -> None:
         self._name = name
         best = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()

@@ -47,14 +47,14 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(
         self,
         consumer: KafkaConsumer,
-        surveyor: KafkaConsumer,
+        offsets_client: KafkaConsumer,
         config: KafkaConfig,
         deliver: Deliver,
         status: Status,
         old_topics: Collection[str],
     ) -> None:
         self._consumer, self._config, self._deliver, self._status = consumer, config, deliver, status
-        self._surveyor = surveyor
+        self._offsets_client = offsets_client
         """Asks where partitions end. The consumer's own idea can be stale, and a question waits behind its fetch."""
         self._old_topics = old_topics
         """Those that were there before the sidecar."""
@@ -204,18 +204,18 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 written[place] = self._consumer.position(place, TICK * 1000) or written[place]
         # A partition with no leader must not stop the others.
         with suppress(errors.KafkaTimeoutError):
-            ends = self._surveyor.end_offsets(list(written), TICK * 2000) if written else {}
+            ends = self._offsets_client.end_offsets(list(written), TICK * 2000) if written else {}
             self._status.surveyed(*self._lag.survey(written, ends, asked_at))
 
     def _commit(self) -> None:
         now = time.monotonic()
         self._checkpoints.mark(now)
-        ripe = self._checkpoints.ripe(now)
-        if (ripe or self._waiting) and not self._write():
-            ripe = {}
-        if ripe:
-            self._send_commit(ripe)
-            self._checkpoints.note_commit(ripe)
+        committable = self._checkpoints.committable(now)
+        if (committable or self._waiting) and not self._write():
+            committable = {}
+        if committable:
+            self._send_commit(committable)
+            self._checkpoints.note_commit(committable)
         else:
             # Polls say nothing of a broker that is gone. This does.
             self._committed([TopicPartition(next(iter(self._config.topics)), 0)])

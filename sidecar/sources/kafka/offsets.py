@@ -41,7 +41,7 @@ class Checkpoints:
         if self.written != (self._marks[-1][1] if self._marks else self._committed):
             self._marks.append((now, dict(self.written)))
 
-    def ripe(self, now: float) -> Offsets:
+    def committable(self, now: float) -> Offsets:
         """What to commit, provided that one more write `follows`."""
         while len(self._marks) > 1 and self._marks[1][0] + self._delay <= now:
             self._marks.popleft()

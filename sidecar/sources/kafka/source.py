@@ -16,7 +16,7 @@ from sidecar.core.records import Format, Reading, Record
 from sidecar.kafka.clients import REQUEST_TIMEOUT_MS, explain, open_consumer
 from sidecar.kafka.security import security_options
 from sidecar.pipeline.intake import Intake
-from sidecar.sinks.kafka import DeadLetterTopic
+from sidecar.sinks.base import RejectSink
 from sidecar.sources.kafka.member import TICK, GroupStuck, Member
 from sidecar.sources.kafka.status import Status
 
@@ -28,14 +28,15 @@ HANDOVER = 6.0
 
 
 class KafkaSource:
-    def __init__(self, config: KafkaConfig, intake: Intake, registry: CollectorRegistry) -> None:
+    def __init__(
+        self, config: KafkaConfig, intake: Intake, registry: CollectorRegistry, dead_letters: RejectSink | None = None
+    ) -> None:
         """Raises UserError for a missing secret or certificate. A broker that is down is waited for."""
         security_options(config)
         self._config, self._intake = config, intake
         self._status = Status(config, registry)
         self._writer = f"kafka-{uuid.uuid4().hex}"
-        topic = config.dead_letter_topic
-        self._dead_letters = DeadLetterTopic(config, topic, registry) if topic else None
+        self._dead_letters = dead_letters
         self._stop = threading.Event()
         self._old_topics: set[str] | None = None
 
@@ -63,8 +64,6 @@ class KafkaSource:
             self._stop.set()
         await asyncio.to_thread(thread.join, self._config.commit_delay + LEAVE_TIMEOUT)
         await self._report_lag(HANDOVER)
-        if self._dead_letters:
-            await asyncio.to_thread(self._dead_letters.close)
 
     async def _report_lag(self, lasts: float) -> None:
         if any(format != Format.JSON for format in self._config.topics.values()):
@@ -82,9 +81,9 @@ class KafkaSource:
         while not self._stop.is_set():
             self._status.turned()
             try:
-                with self._open() as consumer, closing(open_consumer(self._config)) as surveyor:
+                with self._open() as consumer, closing(open_consumer(self._config)) as offsets_client:
                     old_topics = self._check(consumer)
-                    Member(consumer, surveyor, self._config, deliver, self._status, old_topics).run(self._stop)
+                    Member(consumer, offsets_client, self._config, deliver, self._status, old_topics).run(self._stop)
             except GroupStuck:
                 self._status.failed(f"the group {self._config.group} did not finish rebalancing", outage=False)
             except (UserError, errors.KafkaError) as error:

@@ -12,12 +12,14 @@ from redis.exceptions import AuthenticationError, OutOfMemoryError, RedisError, 
 
 from sidecar.config.redis import RedisConfig
 from sidecar.core.errors import StoreUnavailable
-from sidecar.core.records import Piece
-from sidecar.store import base
-from sidecar.store.base import Depth, Ending, Job, Journal, Kept, Receipt, Timing, Trace, Writes
+from sidecar.core.records import TracePiece
+from sidecar.store import base, inbox
+from sidecar.store.expiring import ExpiringValue
+from sidecar.store.inbox import Depth, DueTrace, FinishedJob, Job, Receipt, Timing
+from sidecar.store.journal import JournalBatch, Writes
 from sidecar.store.redis.client import connect
 
-_CONSTANTS = ("FRESH_FOR", "TWIN_WITHIN", "TWIN_MEMORY", "CLOCK_SLACK", "WRITER_MEMORY")
+_CONSTANTS = ("FRESH_FOR", "DUPLICATE_WITHIN", "DUPLICATE_MEMORY", "CLOCK_SLACK", "WRITER_MEMORY")
 
 
 class RedisStore:
@@ -50,19 +52,21 @@ class RedisStore:
             warnings.append("Redis may evict the inbox and the ledger: set `maxmemory-policy noeviction`")
         return warnings
 
-    async def accept(self, jobs: Sequence[Job], pieces: Sequence[Piece], timing: Timing, writer: str = "") -> Receipt:
+    async def accept(
+        self, jobs: Sequence[Job], pieces: Sequence[TracePiece], timing: Timing, writer: str = ""
+    ) -> Receipt:
         arguments = chain(astuple(timing), (writer, len(jobs)), _fields(jobs), _fields(pieces))
         return _receipt(await self._step(self._inbox, "accept", *arguments))
 
-    async def lease_traces(self, limit: int, now: float, until: float) -> list[Trace]:
+    async def lease_traces(self, limit: int, now: float, until: float) -> list[DueTrace]:
         rows = await self._step(self._inbox, "lease_traces", limit, now, until)
-        return [Trace(trace.decode(), bodies, float(first), float(last)) for trace, bodies, first, last in rows]
+        return [DueTrace(trace.decode(), bodies, float(first), float(last)) for trace, bodies, first, last in rows]
 
-    async def close_traces(self, closings: Sequence[tuple[Trace, Sequence[Job]]], timing: Timing) -> Receipt:
+    async def close_traces(self, closings: Sequence[tuple[DueTrace, Sequence[Job]]], timing: Timing) -> Receipt:
         each = ((trace.id, len(trace.bodies), len(jobs), *_fields(jobs)) for trace, jobs in closings)
         return _receipt(await self._step(self._inbox, "close_traces", *astuple(timing), *chain.from_iterable(each)))
 
-    async def defer_traces(self, traces: Sequence[Trace], max_wait: float) -> None:
+    async def defer_traces(self, traces: Sequence[DueTrace], max_wait: float) -> None:
         each = ((trace.id, len(trace.bodies), trace.first_seen + max_wait) for trace in traces)
         await self._step(self._inbox, "defer_traces", *chain.from_iterable(each))
 
@@ -75,55 +79,60 @@ class RedisStore:
     async def renew(self, keys: Sequence[str], until: float) -> None:
         await self._step(self._inbox, "renew", until, *keys)
 
-    async def release(self, keys: Sequence[str], rest_until: float = 0) -> None:
-        await self._step(self._inbox, "release", rest_until, *keys)
+    async def release(self, keys: Sequence[str], paused_until: float = 0) -> None:
+        await self._step(self._inbox, "release", paused_until, *keys)
 
-    async def finish(self, endings: Sequence[Ending], timing: Timing) -> list[bool]:
+    async def finish(self, endings: Sequence[FinishedJob], timing: Timing) -> list[bool]:
         return list(map(bool, await self._step(self._inbox, "finish", *astuple(timing), *_fields(endings))))
 
-    async def drop_lanes(self, prefix: str, timing: Timing) -> int:
-        return int(await self._step(self._inbox, "drop_lanes", *astuple(timing), prefix))
+    async def drop_queues(self, prefix: str, timing: Timing) -> int:
+        return int(await self._step(self._inbox, "drop_queues", *astuple(timing), prefix))
 
     async def depth(self) -> Depth:
         return Depth(*await self._step(self._inbox, "depth"))
 
-    async def keep(self, values: Sequence[Kept], now: float) -> None:
-        await self._step(self._state, "keep", now, *_fields(values))
+    async def put(self, values: Sequence[ExpiringValue], now: float) -> None:
+        await self._step(self._state, "put", now, *_fields(values))
 
-    async def fetch(self, shelf: str, names: Sequence[str], now: float) -> list[bytes | None]:
-        return list(await self._step(self._state, "fetch", shelf, now, *names))
+    async def fetch(self, collection: str, names: Sequence[str], now: float) -> list[bytes | None]:
+        return list(await self._step(self._state, "fetch", collection, now, *names))
 
-    async def browse(self, shelf: str, limit: int, now: float) -> list[tuple[str, bytes]]:
-        return [(name.decode(), value) for name, value in await self._step(self._state, "browse", shelf, limit, now)]
+    async def list_latest(self, collection: str, limit: int, now: float) -> list[tuple[str, bytes]]:
+        return [
+            (name.decode(), value)
+            for name, value in await self._step(self._state, "list_latest", collection, limit, now)
+        ]
 
-    async def discard(self, shelf_prefix: str, name_prefix: str = "") -> int:
-        return int(await self._step(self._state, "discard", shelf_prefix, name_prefix))
+    async def discard(self, collection_prefix: str, name_prefix: str = "") -> int:
+        return int(await self._step(self._state, "discard", collection_prefix, name_prefix))
 
     async def sweep(self, now: float) -> None:
         await self._step(self._state, "sweep", now)
 
-    async def add(self, group: str, amounts: Mapping[str, int], now: float, expires: float) -> dict[str, int]:
-        values = await self._step(self._state, "add", group, expires - now, *chain.from_iterable(amounts.items()))
+    async def increment(self, group: str, amounts: Mapping[str, int], now: float, expires: float) -> dict[str, int]:
+        values = await self._step(self._state, "increment", group, expires - now, *chain.from_iterable(amounts.items()))
         return dict(zip(amounts, values, strict=True))
 
     async def counters(self, group: str) -> dict[str, int]:
         values = await _reply(self._redis.hgetall(f"{self._prefix}counters:{group}"))
         return {name.decode(): int(value) for name, value in values.items()}
 
-    async def admit(self, group: str, names: Sequence[str], capacity: int, now: float, idle: float) -> list[bool]:
-        return list(map(bool, await self._step(self._state, "admit", group, capacity, now, idle, *names)))
+    async def reserve_labels(
+        self, group: str, names: Sequence[str], capacity: int, now: float, idle: float
+    ) -> list[bool]:
+        return list(map(bool, await self._step(self._state, "reserve_labels", group, capacity, now, idle, *names)))
 
-    async def expel(self, group: str, prefix: str) -> None:
-        await self._step(self._state, "expel", group, prefix)
+    async def release_labels(self, group: str, prefix: str) -> None:
+        await self._step(self._state, "release_labels", group, prefix)
 
-    async def lead(self, holder: str, now: float, until: float) -> bool:
-        return bool(await self._step(self._state, "lead", holder, now, until))
+    async def acquire_leader_lease(self, holder: str, now: float, until: float) -> bool:
+        return bool(await self._step(self._state, "acquire_leader_lease", holder, now, until))
 
-    async def journal(self, limit: int) -> Journal:
-        revision, entries, position = await self._step(self._state, "journal", limit)
-        return Journal(revision.decode(), entries, position.decode())
+    async def read_journal(self, limit: int) -> JournalBatch:
+        revision, entries, position = await self._step(self._state, "read_journal", limit)
+        return JournalBatch(revision.decode(), entries, position.decode())
 
-    async def commit(self, journal: Journal, writes: Writes) -> str | None:
+    async def commit(self, journal: JournalBatch, writes: Writes) -> str | None:
         revision = secrets.token_hex(8)
         each = ((*place, int(value is not None), value or b"") for place, value in writes.items())
         arguments = chain((journal.revision, revision, journal.position), chain.from_iterable(each))
@@ -140,7 +149,7 @@ class RedisStore:
         return [name.decode() for name in await _reply(self._redis.hkeys(f"{self._prefix}folder:{folder}"))]
 
     def _script(self, name: str) -> AsyncScript:
-        constants = "".join(f"local {constant} = {getattr(base, constant)} " for constant in _CONSTANTS)
+        constants = "".join(f"local {constant} = {getattr(inbox, constant)} " for constant in _CONSTANTS)
         sources = (files(__package__).joinpath("lua", f"{part}.lua").read_text() for part in ("common", name))
         return self._redis.register_script(constants + "".join(sources))
 
@@ -164,12 +173,12 @@ def _unavailable(error: Exception) -> StoreUnavailable:
     return StoreUnavailable(f"Redis is not available: {str(error).partition(', with args')[0] or type(error).__name__}")
 
 
-def _fields(rows: Iterable[Job | Piece | Ending | Kept]) -> Iterator[Any]:
+def _fields(rows: Iterable[Job | TracePiece | FinishedJob | ExpiringValue]) -> Iterator[Any]:
     return chain.from_iterable(map(astuple, rows))
 
 
 def _jobs(rows: list[list[bytes]]) -> list[Job]:
-    return [Job(key.decode(), lane.decode(), float(time), body) for key, lane, time, body in rows]
+    return [Job(key.decode(), queue.decode(), float(time), body) for key, queue, time, body in rows]
 
 
 def _receipt(reply: list[Any]) -> Receipt:

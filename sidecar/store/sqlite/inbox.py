@@ -4,19 +4,19 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 
-from sidecar.core.records import Piece
-from sidecar.store.base import (
+from sidecar.core.records import TracePiece
+from sidecar.store.inbox import (
     CLOCK_SLACK,
+    DUPLICATE_MEMORY,
+    DUPLICATE_WITHIN,
     FRESH_FOR,
-    TWIN_MEMORY,
-    TWIN_WITHIN,
     WRITER_MEMORY,
     Depth,
-    Ending,
+    DueTrace,
+    FinishedJob,
     Job,
     Receipt,
     Timing,
-    Trace,
 )
 from sidecar.store.sqlite.file import SQLiteFile, transaction
 
@@ -26,14 +26,14 @@ _NEXT_TURN = "(SELECT coalesce(max(turn), 0) + 1 FROM lanes)"
 
 class SQLiteInbox(SQLiteFile):
     @transaction
-    def accept(self, jobs: Sequence[Job], pieces: Sequence[Piece], timing: Timing, writer: str = "") -> Receipt:
+    def accept(self, jobs: Sequence[Job], pieces: Sequence[TracePiece], timing: Timing, writer: str = "") -> Receipt:
         serial = self.value(
             "INSERT INTO writers VALUES (?, 1, ?) "
             "ON CONFLICT DO UPDATE SET serial = serial + 1, expires = excluded.expires RETURNING serial",
             writer,
             timing.now + WRITER_MEMORY,
         )
-        duplicates, late = self._queue(jobs, timing), 0
+        duplicates, late = self._enqueue(jobs, timing), 0
         for piece in pieces:
             if self._was_ended(f"trace {piece.trace}"):
                 late += 1
@@ -47,23 +47,23 @@ class SQLiteInbox(SQLiteFile):
         return Receipt(duplicates, late, serial, self._depth())
 
     @transaction
-    def lease_traces(self, limit: int, now: float, until: float) -> list[Trace]:
+    def lease_traces(self, limit: int, now: float, until: float) -> list[DueTrace]:
         due = self.db.execute(
             "UPDATE traces SET due = ? WHERE id IN (SELECT id FROM traces WHERE due <= ? ORDER BY due LIMIT ?) "
             "RETURNING id, first_seen, last_record_time",
             (until, now, limit),
         ).fetchall()
         return [
-            Trace(trace, self.column("SELECT body FROM pieces WHERE trace = ?", trace), first_seen, last_record_time)
+            DueTrace(trace, self.column("SELECT body FROM pieces WHERE trace = ?", trace), first_seen, last_record_time)
             for trace, first_seen, last_record_time in due
         ]
 
     @transaction
-    def close_traces(self, closings: Sequence[tuple[Trace, Sequence[Job]]], timing: Timing) -> Receipt:
+    def close_traces(self, closings: Sequence[tuple[DueTrace, Sequence[Job]]], timing: Timing) -> Receipt:
         duplicates = 0
         for trace, jobs in closings:
             if self._is_unchanged(trace):
-                duplicates += self._queue(jobs, timing)
+                duplicates += self._enqueue(jobs, timing)
                 self.change("DELETE FROM pieces WHERE trace = ?", trace.id)
                 self.change("DELETE FROM traces WHERE id = ?", trace.id)
                 if jobs:
@@ -71,7 +71,7 @@ class SQLiteInbox(SQLiteFile):
         return Receipt(duplicates, 0, 0, self._depth())
 
     @transaction
-    def defer_traces(self, traces: Sequence[Trace], max_wait: float) -> None:
+    def defer_traces(self, traces: Sequence[DueTrace], max_wait: float) -> None:
         for trace in filter(self._is_unchanged, traces):
             self.change("UPDATE traces SET due = first_seen + ? WHERE id = ?", max_wait, trace.id)
 
@@ -81,18 +81,18 @@ class SQLiteInbox(SQLiteFile):
             self._put_back(key)
         jobs: list[Job] = []
         for oldest in (now - FRESH_FOR, float("-inf")):
-            lanes = self.column("SELECT lane FROM lanes WHERE rest_until <= ? ORDER BY turn", now)
+            queues = self.column("SELECT lane FROM lanes WHERE rest_until <= ? ORDER BY turn", now)
             # A lane that gives a job joins the end of the list again.
-            for lane in lanes:
+            for queue in queues:
                 if len(jobs) == limit:
                     return jobs
-                newest = self.db.execute(f"SELECT key, time {_WAITING} ORDER BY time DESC LIMIT 1", (lane,)).fetchone()
+                newest = self.db.execute(f"SELECT key, time {_WAITING} ORDER BY time DESC LIMIT 1", (queue,)).fetchone()
                 if newest is None:
-                    self.change("DELETE FROM lanes WHERE lane = ?", lane)
+                    self.change("DELETE FROM lanes WHERE lane = ?", queue)
                 elif newest[1] >= oldest:
                     jobs.append(self._hand_out(newest[0], until))
-                    self.change(f"UPDATE lanes SET turn = {_NEXT_TURN} WHERE lane = ?", lane)
-                    lanes.append(lane)
+                    self.change(f"UPDATE lanes SET turn = {_NEXT_TURN} WHERE lane = ?", queue)
+                    queues.append(queue)
         return jobs
 
     @transaction
@@ -103,13 +103,13 @@ class SQLiteInbox(SQLiteFile):
         heapq.heapify(longest)
         cuts: Counter[str] = Counter()
         for _ in range(min(count, -sum(length for length, _ in longest))):
-            length, lane = longest[0]
-            heapq.heapreplace(longest, (length + 1, lane))
-            cuts[lane] += 1
+            length, queue = longest[0]
+            heapq.heapreplace(longest, (length + 1, queue))
+            cuts[queue] += 1
         return [
             self._hand_out(key, until)
-            for lane, cut in cuts.items()
-            for key in self.column(f"SELECT key {_WAITING} ORDER BY random() LIMIT ?", lane, cut)
+            for queue, cut in cuts.items()
+            for key in self.column(f"SELECT key {_WAITING} ORDER BY random() LIMIT ?", queue, cut)
         ]
 
     @transaction
@@ -118,20 +118,20 @@ class SQLiteInbox(SQLiteFile):
             self.change("UPDATE jobs SET leased_until = ? WHERE key = ? AND leased_until IS NOT NULL", until, key)
 
     @transaction
-    def release(self, keys: Sequence[str], rest_until: float = 0) -> None:
+    def release(self, keys: Sequence[str], paused_until: float = 0) -> None:
         for key in keys:
-            if (lane := self._put_back(key)) is not None and rest_until:
-                self.change("UPDATE lanes SET rest_until = ? WHERE lane = ?", rest_until, lane)
+            if (queue := self._put_back(key)) is not None and paused_until:
+                self.change("UPDATE lanes SET rest_until = ? WHERE lane = ?", paused_until, queue)
 
     @transaction
-    def finish(self, endings: Sequence[Ending], timing: Timing) -> list[bool]:
+    def finish(self, endings: Sequence[FinishedJob], timing: Timing) -> list[bool]:
         ended = [self._end(ending.key, timing) for ending in endings]
         entries = [(ending.entry,) for ending, first in zip(endings, ended, strict=True) if first]
         self.db.executemany("INSERT INTO journal (entry) VALUES (?)", entries)
         return ended
 
     @transaction
-    def drop_lanes(self, prefix: str, timing: Timing) -> int:
+    def drop_queues(self, prefix: str, timing: Timing) -> int:
         self.change("DELETE FROM lanes WHERE instr(lane, ?) = 1", prefix)
         return sum(
             self._end(key, timing) for key in self.column("SELECT key FROM jobs WHERE instr(lane, ?) = 1", prefix)
@@ -144,46 +144,46 @@ class SQLiteInbox(SQLiteFile):
     def _depth(self) -> Depth:
         return Depth(*self.db.execute("SELECT jobs, job_bytes, traces, trace_bytes FROM depth").fetchone())
 
-    def _is_unchanged(self, trace: Trace) -> bool:
+    def _is_unchanged(self, trace: DueTrace) -> bool:
         return bool(self.value("SELECT count(*) FROM pieces WHERE trace = ?", trace.id) == len(trace.bodies))
 
-    def _queue(self, jobs: Sequence[Job], timing: Timing) -> int:
+    def _enqueue(self, jobs: Sequence[Job], timing: Timing) -> int:
         """Returns how many were duplicates."""
         duplicates = 0
         for job in jobs:
             waiting = self.value("SELECT 1 FROM jobs WHERE key = ?", job.key)
-            if waiting or self._was_ended(job.key) or self._has_twin(job, timing):
+            if waiting or self._was_ended(job.key) or self._is_duplicate_answer(job, timing):
                 duplicates += 1
                 continue
-            self.change("INSERT INTO jobs VALUES (?, ?, ?, NULL)", job.key, job.lane, job.time)
+            self.change("INSERT INTO jobs VALUES (?, ?, ?, NULL)", job.key, job.queue, job.time)
             self.change("INSERT INTO bodies VALUES (?, ?)", job.key, job.body)
-            self._enlist(job.lane)
+            self._add_to_rotation(job.queue)
         return duplicates
 
-    def _has_twin(self, job: Job, timing: Timing) -> bool:
-        if not job.twin:
+    def _is_duplicate_answer(self, job: Job, timing: Timing) -> bool:
+        if not job.duplicate_key:
             return False
-        near = job.time - TWIN_WITHIN, job.time + TWIN_WITHIN
-        if self.value("SELECT 1 FROM twins WHERE twin = ? AND time BETWEEN ? AND ?", job.twin, *near):
+        near = job.time - DUPLICATE_WITHIN, job.time + DUPLICATE_WITHIN
+        if self.value("SELECT 1 FROM twins WHERE twin = ? AND time BETWEEN ? AND ?", job.duplicate_key, *near):
             return True
-        self.change("INSERT INTO twins VALUES (?, ?, ?)", job.twin, job.time, timing.now + TWIN_MEMORY)
+        self.change("INSERT INTO twins VALUES (?, ?, ?)", job.duplicate_key, job.time, timing.now + DUPLICATE_MEMORY)
         return False
 
-    def _enlist(self, lane: str) -> None:
-        self.change(f"INSERT OR IGNORE INTO lanes (lane, turn) VALUES (?, {_NEXT_TURN})", lane)
+    def _add_to_rotation(self, queue: str) -> None:
+        self.change(f"INSERT OR IGNORE INTO lanes (lane, turn) VALUES (?, {_NEXT_TURN})", queue)
 
     def _hand_out(self, key: str, until: float) -> Job:
         leased = self.db.execute("UPDATE jobs SET leased_until = ? WHERE key = ? RETURNING lane, time", (until, key))
-        [(lane, time)] = leased.fetchall()
-        return Job(key, lane, time, self.value("SELECT body FROM bodies WHERE key = ?", key))
+        [(queue, time)] = leased.fetchall()
+        return Job(key, queue, time, self.value("SELECT body FROM bodies WHERE key = ?", key))
 
     def _put_back(self, key: str) -> str | None:
-        lane: str | None = self.value(
+        queue: str | None = self.value(
             "UPDATE jobs SET leased_until = NULL WHERE key = ? AND leased_until IS NOT NULL RETURNING lane", key
         )
-        if lane is not None:
-            self._enlist(lane)
-        return lane
+        if queue is not None:
+            self._add_to_rotation(queue)
+        return queue
 
     def _end(self, key: str, timing: Timing) -> bool:
         self.change("DELETE FROM jobs WHERE key = ?", key)

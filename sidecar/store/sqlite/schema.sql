@@ -1,4 +1,6 @@
 -- The SQLite layout. Its format version is in `settings`.
+-- Some stored names differ from those in the code: a `lane` is a series queue, a `twin` is a duplicate key, and `kept`
+-- holds the expiring values, with `shelf` as their collection.
 CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
 -- A job waits while `leased_until` is NULL. Bodies have a table of their own, so that a lease rewrites no text.

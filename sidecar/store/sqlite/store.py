@@ -3,7 +3,9 @@
 import secrets
 from collections.abc import Mapping, Sequence
 
-from sidecar.store.base import FORMAT_VERSION, Journal, Kept, Writes, check_format
+from sidecar.store.base import FORMAT_VERSION, check_format
+from sidecar.store.expiring import ExpiringValue
+from sidecar.store.journal import JournalBatch, Writes
 from sidecar.store.sqlite.file import transaction
 from sidecar.store.sqlite.inbox import SQLiteInbox
 
@@ -20,29 +22,29 @@ class SQLiteStore(SQLiteInbox):
         return []
 
     @transaction
-    def keep(self, values: Sequence[Kept], now: float) -> None:
+    def put(self, values: Sequence[ExpiringValue], now: float) -> None:
         self.db.executemany(
             "INSERT INTO kept VALUES (?, ?, ?, ?) "
             "ON CONFLICT DO UPDATE SET expires = excluded.expires, value = excluded.value",
-            [(kept.shelf, kept.name, kept.expires, kept.value) for kept in values],
+            [(each.collection, each.name, each.expires, each.value) for each in values],
         )
-        for shelf, capacity in {kept.shelf: kept.capacity for kept in values}.items():
-            if (surplus := self.value("SELECT size FROM shelves WHERE shelf = ?", shelf) - capacity) > 0:
+        for collection, capacity in {each.collection: each.capacity for each in values}.items():
+            if (surplus := self.value("SELECT size FROM shelves WHERE shelf = ?", collection) - capacity) > 0:
                 soonest = "SELECT rowid FROM kept WHERE shelf = ? ORDER BY expires LIMIT ?"
-                self.change(f"DELETE FROM kept WHERE rowid IN ({soonest})", shelf, surplus)
+                self.change(f"DELETE FROM kept WHERE rowid IN ({soonest})", collection, surplus)
 
     @transaction
-    def fetch(self, shelf: str, names: Sequence[str], now: float) -> list[bytes | None]:
+    def fetch(self, collection: str, names: Sequence[str], now: float) -> list[bytes | None]:
         query = "SELECT value FROM kept WHERE shelf = ? AND name = ? AND expires > ?"
-        return [self.value(query, shelf, name, now) for name in names]
+        return [self.value(query, collection, name, now) for name in names]
 
     @transaction
-    def browse(self, shelf: str, limit: int, now: float) -> list[tuple[str, bytes]]:
+    def list_latest(self, collection: str, limit: int, now: float) -> list[tuple[str, bytes]]:
         query = "SELECT name, value FROM kept WHERE shelf = ? AND expires > ? ORDER BY expires DESC LIMIT ?"
-        return self.db.execute(query, (shelf, now, limit)).fetchall()
+        return self.db.execute(query, (collection, now, limit)).fetchall()
 
-    async def discard(self, shelf_prefix: str, name_prefix: str = "") -> int:
-        count = await self._discard(shelf_prefix, name_prefix)
+    async def discard(self, collection_prefix: str, name_prefix: str = "") -> int:
+        count = await self._discard(collection_prefix, name_prefix)
         await self._wipe_log()
         return count
 
@@ -51,7 +53,7 @@ class SQLiteStore(SQLiteInbox):
         await self._wipe_log()
 
     @transaction
-    def add(self, group: str, amounts: Mapping[str, int], now: float, expires: float) -> dict[str, int]:
+    def increment(self, group: str, amounts: Mapping[str, int], now: float, expires: float) -> dict[str, int]:
         statement = (
             "INSERT INTO counters VALUES (?, ?, ?, ?) "
             "ON CONFLICT DO UPDATE SET value = value + excluded.value RETURNING value"
@@ -63,7 +65,7 @@ class SQLiteStore(SQLiteInbox):
         return dict(self.db.execute("SELECT name, value FROM counters WHERE grp = ?", (group,)))
 
     @transaction
-    def admit(self, group: str, names: Sequence[str], capacity: int, now: float, idle: float) -> list[bool]:
+    def reserve_labels(self, group: str, names: Sequence[str], capacity: int, now: float, idle: float) -> list[bool]:
         self.change("DELETE FROM members WHERE grp = ? AND seen <= ?", group, now - idle)
         room = capacity - self.value("SELECT count(*) FROM members WHERE grp = ?", group)
         admitted = []
@@ -76,23 +78,23 @@ class SQLiteStore(SQLiteInbox):
         return admitted
 
     @transaction
-    def expel(self, group: str, prefix: str) -> None:
+    def release_labels(self, group: str, prefix: str) -> None:
         self.change("DELETE FROM members WHERE grp = ? AND instr(name, ?) = 1", group, prefix)
 
     @transaction
-    def lead(self, holder: str, now: float, until: float) -> bool:
+    def acquire_leader_lease(self, holder: str, now: float, until: float) -> bool:
         if self._setting("leader") != holder and float(self._setting("leader_until") or 0) > now:
             return False
         self.change("REPLACE INTO settings VALUES ('leader', ?), ('leader_until', ?)", holder, until)
         return True
 
     @transaction
-    def journal(self, limit: int) -> Journal:
+    def read_journal(self, limit: int) -> JournalBatch:
         rows = self.db.execute("SELECT position, entry FROM journal ORDER BY position LIMIT ?", (limit,)).fetchall()
-        return Journal(self._setting("revision"), [entry for _, entry in rows], str(rows[-1][0]) if rows else "")
+        return JournalBatch(self._setting("revision"), [entry for _, entry in rows], str(rows[-1][0]) if rows else "")
 
     @transaction
-    def commit(self, journal: Journal, writes: Writes) -> str | None:
+    def commit(self, journal: JournalBatch, writes: Writes) -> str | None:
         if self._setting("revision") != journal.revision:
             return None
         self.change("DELETE FROM journal WHERE position <= ?", int(journal.position or 0))
@@ -121,9 +123,9 @@ class SQLiteStore(SQLiteInbox):
         return str(self.value("SELECT value FROM settings WHERE name = ?", name) or "")
 
     @transaction
-    def _discard(self, shelf_prefix: str, name_prefix: str) -> int:
+    def _discard(self, collection_prefix: str, name_prefix: str) -> int:
         return self.change(
-            "DELETE FROM kept WHERE instr(shelf, ?) = 1 AND instr(name, ?) = 1", shelf_prefix, name_prefix
+            "DELETE FROM kept WHERE instr(shelf, ?) = 1 AND instr(name, ?) = 1", collection_prefix, name_prefix
         )
 
     @transaction

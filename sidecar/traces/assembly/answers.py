@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from sidecar.traces.steps import Kind, Role, Step
+from sidecar.traces.steps import Role, Step, StepKind
 from sidecar.traces.values import decoded
 
 _HELPER_TASK = re.compile(
@@ -59,7 +59,7 @@ def choose_answers(calls: Sequence[Step], steps: Sequence[Step], helpers: set[st
     `helpers` are the ids of those that are named like one. `trusted` says that the config chose the calls.
     """
     final = _returned(calls, steps)
-    queries = {step.question.strip() for step in steps if step.kind is Kind.RETRIEVAL}
+    queries = {step.question.strip() for step in steps if step.kind is StepKind.RETRIEVAL}
     kept = [call for call in calls if call is final or trusted or not (is_helper(call) or text_of(call) in queries)]
     if len(kept) <= 1:
         return kept
@@ -78,7 +78,7 @@ def _returned(calls: Sequence[Step], steps: Sequence[Step]) -> Step | None:
     by_output = {call.output: call for call in calls if call.output}
     start, end = min(call.start for call in calls), max(call.start for call in calls)
     around = [
-        step for step in steps if step.kind is Kind.OTHER and step.output and step.start <= start <= end <= step.end
+        step for step in steps if step.kind is StepKind.OTHER and step.output and step.start <= start <= end <= step.end
     ]
     outermost = max(around, key=lambda step: step.end - step.start, default=None)
     return by_output.get(outermost.output) if outermost else None

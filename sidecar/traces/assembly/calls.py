@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from sidecar.traces.messages.bodies import wholeness
-from sidecar.traces.messages.replies import settle_reply
-from sidecar.traces.steps import Kind, Part, Role, Step
+from sidecar.traces.messages.bodies import completeness
+from sidecar.traces.messages.replies import normalize_reply
+from sidecar.traces.steps import Part, Role, Step, StepKind
 
 
 def join_calls(steps: Sequence[Step]) -> list[Step]:
     """One step for each call, in the order in which they ended. `steps` are in order of time."""
     records: dict[str, list[Step]] = {}
     for step in steps:
-        if step.kind in (Kind.CALL, Kind.MESSAGE):
+        if step.kind in (StepKind.CALL, StepKind.MESSAGE):
             records.setdefault(step.span, []).append(step)
     calls = sorted(map(_join_span, records.values()), key=lambda call: (call.start, -call.end, call.span))
     recorded = {call.response_id for call in calls if call.reply and call.response_id}
@@ -23,7 +23,10 @@ def join_calls(steps: Sequence[Step]) -> list[Step]:
         if twin and _are_one(twin, call):
             _absorb(twin, call)
             # The inner span is nearer to what was sent, and an outer one may hold a template instead.
-            twin.prompt, twin.start = max(call.prompt, twin.prompt, key=lambda parts: wholeness(parts)[:2]), call.start
+            twin.prompt, twin.start = (
+                max(call.prompt, twin.prompt, key=lambda parts: completeness(parts)[:2]),
+                call.start,
+            )
             continue
         if not (call.prompt or call.reply) and (outer or call.response_id in recorded):
             continue  # A provider's SDK may add a span of its own, with no text.
@@ -34,21 +37,21 @@ def join_calls(steps: Sequence[Step]) -> list[Step]:
 
 
 def _join_span(records: list[Step]) -> Step:
-    call, *others = sorted(records, key=lambda step: (step.addition, step.kind is Kind.MESSAGE))
-    messages = [step for step in records if step.kind is Kind.MESSAGE]
+    call, *others = sorted(records, key=lambda step: (step.addition, step.kind is StepKind.MESSAGE))
+    messages = [step for step in records if step.kind is StepKind.MESSAGE]
     for other in others:
-        if other.kind is Kind.CALL:
+        if other.kind is StepKind.CALL:
             _absorb(call, other)
     if messages:
-        logged = Step(Kind.CALL, prompt=[part for step in messages for part in step.prompt])
+        logged = Step(StepKind.CALL, prompt=[part for step in messages for part in step.prompt])
         logged.reply = next((step.reply for step in messages if step.reply), [])
-        settle_reply(logged)
-        if call.kind is Kind.MESSAGE:
+        normalize_reply(logged)
+        if call.kind is StepKind.MESSAGE:
             call.prompt, call.reply, call.end = [], [], messages[-1].end
         _absorb(call, logged)
         # It stays a MESSAGE until the event with the answer comes.
         answered = call.reply or any(not step.prompt for step in messages)
-        call.kind = Kind.CALL if answered else Kind.MESSAGE
+        call.kind = StepKind.CALL if answered else StepKind.MESSAGE
     return call
 
 
@@ -63,8 +66,8 @@ def _last_words(call: Step) -> Part | None:
 
 
 def _absorb(call: Step, other: Step) -> None:
-    call.prompt = max(call.prompt, other.prompt, key=wholeness)
-    if wholeness(other.reply) > wholeness(call.reply) or not call.reply or _shows_more_tools(other, call):
+    call.prompt = max(call.prompt, other.prompt, key=completeness)
+    if completeness(other.reply) > completeness(call.reply) or not call.reply or _shows_more_tools(other, call):
         call.reply, call.output = other.reply, other.output
     call.labels = other.labels | call.labels
     for name in ("question", "model", "response_id", "resumes", "tools_offered", "hosted_search", "failed"):

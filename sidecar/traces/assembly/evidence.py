@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sidecar.traces.assembly.facts import expects_material, states_facts
 from sidecar.traces.assembly.templates import Split, has_empty_context, holds_material, split_message
 from sidecar.traces.assembly.tools import lacks_a_result, tool_texts
-from sidecar.traces.steps import Kind, Part, Role, Step
+from sidecar.traces.steps import Part, Role, Step, StepKind
 from tcva.exchange import Exchange, Turn
 
 SYSTEM_PROMPT = "system prompt"
@@ -98,8 +98,8 @@ def _question(prompt: list[Part], turn: list[Part], split: Split | None, known: 
 
 def _retrieved(before: Sequence[Step]) -> list[Part] | None:
     """None if nothing was searched. A reranker's choice replaces the candidates."""
-    searches = [step for step in before if step.kind is Kind.RERANK and not any(part.lost for part in step.reply)]
-    searches = searches or [step for step in before if step.kind is Kind.RETRIEVAL]
+    searches = [step for step in before if step.kind is StepKind.RERANK and not any(part.lost for part in step.reply)]
+    searches = searches or [step for step in before if step.kind is StepKind.RETRIEVAL]
     return [part for step in searches for part in step.reply] if searches else None
 
 

@@ -6,16 +6,16 @@ from zlib import crc32
 
 import msgspec
 
-from sidecar.core.records import Piece, Record
+from sidecar.core.records import Record, TracePiece
 from sidecar.traces.assembly.answers import HELPER_NAME
 from sidecar.traces.assembly.samples import make_key
 from sidecar.traces.dialects import read_step
 from sidecar.traces.labels import SPAN_NAME, Found, Labeller
-from sidecar.traces.messages.replies import settle_reply
+from sidecar.traces.messages.replies import normalize_reply
 from sidecar.traces.messages.truncation import mark_cuts
-from sidecar.traces.otlp import Span
-from sidecar.traces.steps import Kind, Mask, Step
-from sidecar.traces.values import Fields, string
+from sidecar.traces.otlp import OtlpSpan
+from sidecar.traces.steps import Mask, Step, StepKind
+from sidecar.traces.values import FieldMap, string
 
 decode_step = msgspec.msgpack.Decoder(Step).decode
 _encode = msgspec.msgpack.Encoder(enc_hook=str).encode
@@ -29,22 +29,22 @@ class PieceMaker:
         self._record, self._labeller, self._length_limit = record, labeller, length_limit
         self._mask = mask and cache(mask)
         self._events: Counter[tuple[str, int]] = Counter()
-        self._resource: tuple[Fields | None, Found] = (None, {})
+        self._resource: tuple[FieldMap | None, Found] = (None, {})
 
-    def make(self, span: Span) -> Piece | None:
+    def make(self, span: OtlpSpan) -> TracePiece | None:
         mark_cuts(span.attributes, self._length_limit)
         step = read_step(span)
         labels = self._labeller.find({SPAN_NAME: span.name} | span.attributes)
         if step is None and (span.is_event or not (span.root or labels)):
             return None
-        step = step or Step(Kind.OTHER)
-        if step.kind is Kind.CALL:
-            settle_reply(step)
+        step = step or Step(StepKind.OTHER)
+        if step.kind is StepKind.CALL:
+            normalize_reply(step)
         self._place(step, span, labels)
         trace = span.trace
         if not (trace and step.span):
             # A call with no ids stands alone. A span that recorded it too shares its response id.
-            if step.kind is not Kind.CALL or not step.output:
+            if step.kind is not StepKind.CALL or not step.output:
                 return None
             trace = step.span = f"{step.end:016x}{step.output:08x}"
             step.trace = ""
@@ -54,9 +54,9 @@ class PieceMaker:
         if step.addition:
             piece_id += f"/{step.end:x}/{step.order}/{crc32(_encode((span.name, step.prompt, step.reply))):x}"
         sender = self._record.tenant
-        return Piece(make_key(sender, trace) if sender else trace, piece_id, _encode(step), self._record.time)
+        return TracePiece(make_key(sender, trace) if sender else trace, piece_id, _encode(step), self._record.time)
 
-    def _place(self, step: Step, span: Span, labels: Found) -> None:
+    def _place(self, step: Step, span: OtlpSpan, labels: Found) -> None:
         step.trace, step.span, step.labels = span.trace, step.span or span.id, labels
         step.end = span.end or int(self._record.time * 1e9)
         step.start = span.start or step.end
@@ -69,12 +69,12 @@ class PieceMaker:
             step.parent, step.root = span.parent, step.root or span.root
             name = f"{string(span.attributes, *_NAMES)} {span.name}"
             step.named_like_helper = not step.root and HELPER_NAME.search(name) is not None
-        if step.root or step.kind in (Kind.CALL, Kind.MESSAGE):
+        if step.root or step.kind in (StepKind.CALL, StepKind.MESSAGE):
             step.resource = self._resource_labels(span.resource)
-        if step.kind in (Kind.CALL, Kind.MESSAGE):
+        if step.kind in (StepKind.CALL, StepKind.MESSAGE):
             step.sender, step.origin = self._record.tenant, self._record.origin
 
-    def _resource_labels(self, resource: Fields) -> Found:
+    def _resource_labels(self, resource: FieldMap) -> Found:
         if self._resource[0] is not resource:
             found = self._labeller.find_in_headers(self._record.headers) | self._labeller.find(resource)
             self._resource = (resource, found)

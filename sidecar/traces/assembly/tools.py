@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from sidecar.traces.steps import Kind, Part, Role, Step
+from sidecar.traces.steps import Part, Role, Step, StepKind
 from tcva.tool_calls import format_tool_call
 
 
 def _tool_uses(given: list[Part], before: Sequence[Step]) -> list[tuple[Part, Part | None]]:
     """Each call with its result. Tool spans fill in what the prompt lacks."""
-    spans = [(step.reply[0], step.reply[1]) for step in before if step.kind is Kind.TOOL]
+    spans = [(step.reply[0], step.reply[1]) for step in before if step.kind is StepKind.TOOL]
     recorded = {call.id: (call, result) for call, result in spans if call.id}
     uses: list[tuple[Part, Part | None]] = []
     waiting: dict[str, list[int]] = {}

@@ -11,9 +11,9 @@ from sidecar.traces.assembly.evidence import Extract, extract
 from sidecar.traces.assembly.samples import make_key, make_sample, why_no_answer
 from sidecar.traces.labels import Found, Labeller, label
 from sidecar.traces.skips import Skip
-from sidecar.traces.steps import Kind, Part, Role, Step
+from sidecar.traces.steps import Part, Role, Step, StepKind
 
-_INNER = (Kind.TOOL, Kind.RETRIEVAL, Kind.RERANK, Kind.CHECK)
+_INNER = (StepKind.TOOL, StepKind.RETRIEVAL, StepKind.RERANK, StepKind.CHECK)
 _MAX_ANCESTORS = 64
 
 
@@ -23,12 +23,14 @@ class Trace:
         self._steps = sorted(steps, key=lambda step: (step.start, step.order, -step.end, step.span, step.addition))
         self._spans = {step.span: step for step in self._steps if not step.addition}
         self._calls = join_calls(self._steps)
-        self._sources = [step for step in self._steps if step.kind in (Kind.TOOL, Kind.RETRIEVAL, Kind.RERANK)]
+        self._sources = [
+            step for step in self._steps if step.kind in (StepKind.TOOL, StepKind.RETRIEVAL, StepKind.RERANK)
+        ]
         replies = (part for call in self._calls for part in call.reply)
         self._requests = {part.id: part for part in replies if part.role is Role.CALL and part.id}
         self._tools_under: dict[str, list[Part]] = {}
         for step in self._sources:
-            if step.kind is Kind.TOOL:
+            if step.kind is StepKind.TOOL:
                 self._tools_under.setdefault(step.parent, []).extend(step.reply)
         self._shared: Found = {}
         for step in sorted(self._steps, key=lambda step: not step.root):
@@ -60,7 +62,7 @@ class Trace:
         if self._labeller.is_filtered([*self._lineage(call), call.resource]):
             return Skip.FILTERED
         reason = why_no_answer(call)
-        return Skip.ANSWER_NOT_LINKABLE if reason is Skip.NO_ANSWER and call.kind is Kind.MESSAGE else reason
+        return Skip.ANSWER_NOT_LINKABLE if reason is Skip.NO_ANSWER and call.kind is StepKind.MESSAGE else reason
 
     def _ancestors(self, step: Step) -> list[Step]:
         ancestors: list[Step] = []
@@ -140,10 +142,12 @@ class Trace:
         if any(sample.skip in (Skip.NO_CONTENT, Skip.ANSWER_NOT_LINKABLE) for sample in samples):
             return True
         if any(sample.skip == Skip.INPUT_LOST for sample in samples) and any(
-            s.kind is Kind.MESSAGE for s in self._steps
+            s.kind is StepKind.MESSAGE for s in self._steps
         ):
             return True
-        if any(call.addition or call.kind is Kind.MESSAGE or not (call.reply or call.failed) for call in self._calls):
+        if any(
+            call.addition or call.kind is StepKind.MESSAGE or not (call.reply or call.failed) for call in self._calls
+        ):
             return True
         ended = {step.resource.get("service.name") for step in self._steps if step.root}
         return any(call.resource.get("service.name") not in ended for call in self._calls)

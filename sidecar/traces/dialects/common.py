@@ -6,9 +6,9 @@ from typing import Any
 from sidecar.traces.messages.chat import read_message
 from sidecar.traces.messages.contents import call_part, documents, result_part
 from sidecar.traces.messages.truncation import is_lost
-from sidecar.traces.otlp import Span
-from sidecar.traces.steps import Kind, Part, Role, Step, fingerprint
-from sidecar.traces.values import Fields, main_text
+from sidecar.traces.otlp import OtlpSpan
+from sidecar.traces.steps import Part, Role, Step, StepKind, fingerprint
+from sidecar.traces.values import FieldMap, main_text
 
 _LONGEST_QUESTION = 4000
 _INPUT_KEYS = ("question", "query", "query_str", "user_input", "input", "inputs", "message", "prompt", "args", "kwargs")
@@ -16,7 +16,7 @@ _OUTPUT_KEYS = ("answer", "output", "outputs", "response", "result", "generation
 _WRAPPING_KEYS = ("parts", "data", "kwargs")
 
 
-def flat_prompt(messages: Mapping[int, Fields], dropped: bool, ends_whole: bool) -> list[Part]:
+def flat_prompt(messages: Mapping[int, FieldMap], dropped: bool, ends_whole: bool) -> list[Part]:
     """From numbered attributes. At its limit an SDK drops the oldest of them or the newest, by its version."""
     if not messages:
         return []
@@ -39,14 +39,14 @@ def bare_question(given: Any) -> str:
 def wrapper(given: Any, returned: Any) -> Step:
     """A chain, an agent or a function. Its copy of the answer is never judged, but shows which call gave it."""
     output = fingerprint(main_text(returned, _OUTPUT_KEYS + _WRAPPING_KEYS, -1))
-    return Step(Kind.OTHER, question=bare_question(given), output=output)
+    return Step(StepKind.OTHER, question=bare_question(given), output=output)
 
 
-def retrieval(query: Any, found: Any, kind: Kind = Kind.RETRIEVAL) -> Step:
+def retrieval(query: Any, found: Any, kind: StepKind = StepKind.RETRIEVAL) -> Step:
     return Step(kind, question=bare_question(query), reply=documents(found))
 
 
-def tool(span: Span, name: str, call_id: str, arguments: Any, result: Any) -> Step:
+def tool(span: OtlpSpan, name: str, call_id: str, arguments: Any, result: Any) -> Step:
     name, failed = name or span.name, span.error is not None
     result = span.error if failed and result is None else result
-    return Step(Kind.TOOL, reply=[call_part(name, arguments, call_id), result_part(result, name, call_id, failed)])
+    return Step(StepKind.TOOL, reply=[call_part(name, arguments, call_id), result_part(result, name, call_id, failed)])

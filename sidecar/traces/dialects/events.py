@@ -1,14 +1,14 @@
 """OpenTelemetry's older form: one event for each message, and one for each choice."""
 
 from sidecar.traces.messages.chat import read_message, read_reply
-from sidecar.traces.otlp import Span
-from sidecar.traces.steps import Kind, Part, Role, Step
+from sidecar.traces.otlp import OtlpSpan
+from sidecar.traces.steps import Part, Role, Step, StepKind
 from sidecar.traces.values import decoded, fields, salvaged
 
 _ROLES = {f"gen_ai.{role}.message": role for role in ("system", "developer", "user", "assistant", "tool")}
 
 
-def read(span: Span) -> Step | None:
+def read(span: OtlpSpan) -> Step | None:
     if not span.is_event or (span.name not in _ROLES and span.name != "gen_ai.choice"):
         return None
     # Azure's SDK puts the body in an attribute, as JSON.
@@ -18,11 +18,11 @@ def read(span: Span) -> Step | None:
         parts = read_message({"role": role, **body} if body.get("role") is None else body, Role.USER)
         if cut:
             parts.append(Part(Role.GAP, lost=True))
-        return Step(Kind.MESSAGE, prompt=parts) if parts else None
+        return Step(StepKind.MESSAGE, prompt=parts) if parts else None
     if body.get("index") not in (None, 0, "0"):
         return None
     message = decoded(body.get("message", body))
     if not isinstance(message, dict):  # Span events hold only the content.
         message = {"content": message if isinstance(message, list) else body["message"]}
     reply = read_reply([{"tool_calls": body.get("tool_calls")} | message])
-    return Step(Kind.MESSAGE, reply=[Part(Role.ASSISTANT, lost=True)] if cut else reply)
+    return Step(StepKind.MESSAGE, reply=[Part(Role.ASSISTANT, lost=True)] if cut else reply)

@@ -6,15 +6,15 @@ Current Traceloop, Vercel AI SDK 7, OpenLIT, pydantic-ai and LiteLLM write them 
 from sidecar.traces.dialects.common import bare_question, retrieval, tool, wrapper
 from sidecar.traces.messages.bodies import offer_tools
 from sidecar.traces.messages.chat import read_prompt, read_reply
-from sidecar.traces.otlp import Span
-from sidecar.traces.steps import Kind, Part, Role, Step
+from sidecar.traces.otlp import OtlpSpan
+from sidecar.traces.steps import Part, Role, Step, StepKind
 from sidecar.traces.values import first, string
 
 _CALLS = ("chat", "completion", "responses", "generate_content", "generate_content_stream", "anthropic_messages")
 _QUESTION_VARIABLES = [f"gen_ai.prompt.variable.{name}" for name in ("question", "query", "user_input", "input")]
 
 
-def read(span: Span) -> Step | None:
+def read(span: OtlpSpan) -> Step | None:
     attributes = span.attributes
     operation = string(attributes, "gen_ai.operation.name")
     given, returned = attributes.get("gen_ai.input.messages"), attributes.get("gen_ai.output.messages")
@@ -39,11 +39,11 @@ def is_call(operation: str) -> bool:
     return operation.endswith(_CALLS)
 
 
-def call(span: Span) -> Step:
+def call(span: OtlpSpan) -> Step:
     """What the conventions' attributes say about a model call. Other dialects add to it."""
     attributes = span.attributes
     step = Step(
-        Kind.CALL,
+        StepKind.CALL,
         prompt=read_prompt(first(attributes, "gen_ai.input.messages", "gen_ai.prompt")),
         reply=read_reply(first(attributes, "gen_ai.output.messages", "gen_ai.completion")),
         question=bare_question(first(attributes, *_QUESTION_VARIABLES)),

@@ -5,12 +5,12 @@ from typing import Any
 from sidecar.traces.dialects import genai
 from sidecar.traces.dialects.common import retrieval, tool, wrapper
 from sidecar.traces.messages.bodies import offer_tools, read_request, read_response
-from sidecar.traces.otlp import Span
-from sidecar.traces.steps import Kind, Step
+from sidecar.traces.otlp import OtlpSpan
+from sidecar.traces.steps import Step, StepKind
 from sidecar.traces.values import decoded, fields, first, string, unquoted
 
 
-def read(span: Span) -> Step | None:
+def read(span: OtlpSpan) -> Step | None:
     attributes = span.attributes
     kind = string(attributes, "langfuse.observation.type")
     if not kind:
@@ -35,7 +35,7 @@ def read(span: Span) -> Step | None:
         case "tool":
             step = tool(span, span.name, "", given, returned)
         case "guardrail" | "evaluator":
-            step = Step(Kind.CHECK)
+            step = Step(StepKind.CHECK)
         case _:
             step = wrapper(given, returned or first(attributes, "langfuse.trace.output"))
     # The SDK exports only its own spans by default, and marks the topmost.

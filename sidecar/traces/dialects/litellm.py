@@ -2,15 +2,15 @@
 
 from sidecar.traces.messages.bodies import offer_tools
 from sidecar.traces.messages.chat import read_reply
-from sidecar.traces.otlp import Span
-from sidecar.traces.steps import Kind, Step
+from sidecar.traces.otlp import OtlpSpan
+from sidecar.traces.steps import Step, StepKind
 from sidecar.traces.values import from_repr
 
 
-def read(span: Span) -> Step | None:
+def read(span: OtlpSpan) -> Step | None:
     if span.name != "raw_gen_ai_request" or not span.parent:
         return None
-    step = Step(Kind.CALL, span=span.parent, addition=True)
+    step = Step(StepKind.CALL, span=span.parent, addition=True)
     for key, value in span.attributes.items():
         if key.endswith(".tools"):
             offer_tools(step, value)
@@ -18,4 +18,4 @@ def read(span: Span) -> Step | None:
         elif key.endswith((".output", ".content")) and ("_call'" in str(value) or "_tool_result'" in str(value)):
             output = from_repr(str(value))
             step.reply = read_reply(output) if isinstance(output, list) else []
-    return step if step.reply or step.hosted_search else Step(Kind.OTHER)
+    return step if step.reply or step.hosted_search else Step(StepKind.OTHER)

@@ -5,18 +5,18 @@ from typing import Any
 
 from sidecar.traces.dialects import genai
 from sidecar.traces.dialects.common import bare_question, flat_prompt, retrieval, tool, wrapper
-from sidecar.traces.messages.bodies import offer_tools, read_request, read_response, wholeness
+from sidecar.traces.messages.bodies import completeness, offer_tools, read_request, read_response
 from sidecar.traces.messages.chat import read_prompt, read_reply
-from sidecar.traces.otlp import Span
-from sidecar.traces.steps import Kind, Part, Role, Step
-from sidecar.traces.values import Fields, first, indexed, string
+from sidecar.traces.otlp import OtlpSpan
+from sidecar.traces.steps import Part, Role, Step, StepKind
+from sidecar.traces.values import FieldMap, first, indexed, string
 
 _GEMINI_TOOL = "message.tool_calls.0.tool_call.function.name"
 _REPR = re.compile(r"[A-Z]\w+\(\w+=")
 _SIGNS_OF_A_CALL = ("llm.output_messages.0.message.role", "llm.input_messages.0.message.role")
 
 
-def read(span: Span) -> Step | None:
+def read(span: OtlpSpan) -> Step | None:
     attributes = span.attributes
     kind = string(attributes, "openinference.span.kind").upper()
     given, returned = attributes.get("input.value"), attributes.get("output.value")
@@ -29,24 +29,24 @@ def read(span: Span) -> Step | None:
             return retrieval(given, _documents(span, "retrieval.documents.") or returned)
         case "RERANKER":
             found = _documents(span, "reranker.output_documents.") or returned
-            return retrieval(attributes.get("reranker.query"), found, Kind.RERANK)
+            return retrieval(attributes.get("reranker.query"), found, StepKind.RERANK)
         case "TOOL":
             return tool(span, string(attributes, "tool.name"), string(attributes, "tool.id"), given, returned)
         case "GUARDRAIL" | "EVALUATOR":
-            return Step(Kind.CHECK)
+            return Step(StepKind.CHECK)
         case "EMBEDDING" | "PROMPT":
-            return Step(Kind.OTHER)
+            return Step(StepKind.OTHER)
     return wrapper(given, returned)
 
 
-def _documents(span: Span, prefix: str) -> list[Fields]:
+def _documents(span: OtlpSpan, prefix: str) -> list[FieldMap]:
     found = [_under(flat, "document.") for flat in indexed(span.attributes, prefix).values()]
     return [*found, {"id": "dropped"}] if found and span.dropped else list(found)
 
 
-def _call(span: Span) -> Step:
+def _call(span: OtlpSpan) -> Step:
     attributes = span.attributes
-    step, raw = genai.call(span), Step(Kind.CALL)
+    step, raw = genai.call(span), Step(StepKind.CALL)
     messages = {index: _message(flat) for index, flat in indexed(attributes, "llm.input_messages.").items()}
     prompt = flat_prompt(messages, span.dropped > 0, ends_whole=False) or read_prompt(_completion_prompt(attributes))
     reply = read_reply([_message(flat) for flat in indexed(attributes, "llm.output_messages.").values()])
@@ -63,7 +63,7 @@ def _call(span: Span) -> Step:
         or (raw.response_id and not any(p.lost for p in raw.reply if p.role is Role.ASSISTANT))
     ):
         reply = raw.reply
-    step.prompt, step.reply = max(step.prompt, prompt, key=wholeness), max(step.reply, reply, key=wholeness)
+    step.prompt, step.reply = max(step.prompt, prompt, key=completeness), max(step.reply, reply, key=completeness)
     if span.dropped and not step.reply:
         step.reply = [Part(Role.ASSISTANT, lost=True)]
     step.model = string(attributes, "llm.model_name") or raw.model or step.model
@@ -85,11 +85,11 @@ def _is_request(raw: list[Part], flat: list[Part]) -> bool:
     return all(part.text in texts for part in flat if part.role is Role.USER and not part.lost and not part.continues)
 
 
-def _completion_prompt(attributes: Fields) -> Any:
+def _completion_prompt(attributes: FieldMap) -> Any:
     return first(attributes, "llm.prompts.0.prompt.text", "llm.prompts")
 
 
-def _message(flat: Fields) -> dict[str, Any]:
+def _message(flat: FieldMap) -> dict[str, Any]:
     message = _under(flat, "message.")
     if blocks := [_under(block, "message_content.") for block in indexed(message, "contents.").values()]:
         # Some write the text both ways.
@@ -104,5 +104,5 @@ def _message(flat: Fields) -> dict[str, Any]:
     return message
 
 
-def _under(flat: Fields, prefix: str) -> dict[str, Any]:
+def _under(flat: FieldMap, prefix: str) -> dict[str, Any]:
     return {key.removeprefix(prefix): value for key, value in flat.items() if key.startswith(prefix)}

@@ -5,14 +5,14 @@ from typing import Any
 from sidecar.traces.dialects import genai
 from sidecar.traces.dialects.common import flat_prompt, retrieval, tool, wrapper
 from sidecar.traces.messages.chat import read_reply
-from sidecar.traces.otlp import Span
+from sidecar.traces.otlp import OtlpSpan
 from sidecar.traces.steps import Part, Role, Step
-from sidecar.traces.values import Fields, decoded, fields, first, indexed, string
+from sidecar.traces.values import FieldMap, decoded, fields, first, indexed, string
 
 _SIGNS_OF_A_CALL = ("gen_ai.completion.0.role", "gen_ai.completion.0.content", "gen_ai.prompt.0.role")
 
 
-def read(span: Span) -> Step | None:
+def read(span: OtlpSpan) -> Step | None:
     attributes = span.attributes
     request_type = string(attributes, "llm.request.type")
     if genai.is_call(request_type) or (not request_type and first(attributes, *_SIGNS_OF_A_CALL) is not None):
@@ -37,7 +37,7 @@ def _unwrapped(value: Any, *keys: str) -> Any:
     return first(recorded, *keys) or value if "kwargs" in recorded else value
 
 
-def _call(span: Span) -> Step:
+def _call(span: OtlpSpan) -> Step:
     step = genai.call(span)
     prompt = {index: _message(flat) for index, flat in indexed(span.attributes, "gen_ai.prompt.").items()}
     choices = indexed(span.attributes, "gen_ai.completion.")
@@ -51,7 +51,7 @@ def _call(span: Span) -> Step:
     return step
 
 
-def _message(flat: Fields) -> dict[str, Any]:
+def _message(flat: FieldMap) -> dict[str, Any]:
     calls = list(indexed(flat, "tool_calls.").values())
     if "function_call.name" in flat:
         calls.append({"name": flat["function_call.name"], "arguments": flat.get("function_call.arguments")})

@@ -4,12 +4,12 @@ from sidecar.traces.dialects import genai
 from sidecar.traces.dialects.common import tool, wrapper
 from sidecar.traces.messages.bodies import offer_tools
 from sidecar.traces.messages.chat import read_prompt, read_reply
-from sidecar.traces.otlp import Span
+from sidecar.traces.otlp import OtlpSpan
 from sidecar.traces.steps import Step
 from sidecar.traces.values import first, string
 
 
-def read(span: Span) -> Step | None:
+def read(span: OtlpSpan) -> Step | None:
     attributes = span.attributes
     operation = string(attributes, "ai.operationId")
     if not operation or "gen_ai.input.messages" in attributes:

@@ -82,6 +82,6 @@ def offer_tools(call: Step, tools: Any) -> None:
         call.hosted_search = call.hosted_search or _HOSTED_SEARCH.search(str(tools)) is not None
 
 
-def wholeness(parts: list[Part]) -> tuple[bool, int, int]:
+def completeness(parts: list[Part]) -> tuple[bool, int, int]:
     """Ranks two records of one prompt or reply."""
     return any(part.text for part in parts), -sum(part.lost for part in parts), len(parts)

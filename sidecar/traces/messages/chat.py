@@ -6,7 +6,7 @@ from typing import Any
 
 from sidecar.traces.messages.contents import call_part, document, documents, result_part, text_part
 from sidecar.traces.steps import Part, Role
-from sidecar.traces.values import Fields, decoded, fields, first, items, salvaged, string
+from sidecar.traces.values import FieldMap, decoded, fields, first, items, salvaged, string
 
 _ROLES = {
     **dict.fromkeys(("system", "developer"), Role.SYSTEM),
@@ -93,7 +93,7 @@ def read_message(message: Any, role: Role) -> list[Part]:
     return parts
 
 
-def _message_parts(message: Fields, role: Role) -> list[Part]:
+def _message_parts(message: FieldMap, role: Role) -> list[Part]:
     content = first(message, "parts", "content", "blocks", "text")
     if role is Role.RESULT:
         typed = [part for block in items(content) if isinstance(block, dict) for part in _parts(block, role)]
@@ -144,7 +144,7 @@ def _parts(block: Any, role: Role) -> Iterator[Part]:
         yield Part(Role.DOCUMENT, lost=True)
 
 
-def _call(call: Fields) -> Iterator[Part]:
+def _call(call: FieldMap) -> Iterator[Part]:
     function = fields(call.get("function")) or call
     name, call_id = string(function, "name", "toolName"), string(call, *_ID_KEYS)
     if name or call_id:
@@ -153,7 +153,7 @@ def _call(call: Fields) -> Iterator[Part]:
         yield result_part(None, name, call_id)  # The provider ran it. A result that follows replaces this one.
 
 
-def _result(block: Fields, kind: str) -> Part:
+def _result(block: FieldMap, kind: str) -> Part:
     value = first(block, "response", "result", "output", "content", "error", "server_tool_call_response")
     failed = kind == "tool_error" or block.get("status") == "error" or first(block, "is_error", "isError") is True
     if value is None and not block.keys().isdisjoint(("response", "result", "tool_use_id")):
@@ -164,7 +164,7 @@ def _result(block: Fields, kind: str) -> Part:
     return part
 
 
-def _hosted_call(block: Fields, kind: str) -> Iterator[Part]:
+def _hosted_call(block: FieldMap, kind: str) -> Iterator[Part]:
     """A tool that the provider ran, with its results if the caller asked for them."""
     details = fields(block.get("server_tool_call")) or block
     name, call_id = string(block, "name") or kind.removesuffix("_call"), string(block, *_ID_KEYS)
@@ -176,7 +176,7 @@ def _hosted_call(block: Fields, kind: str) -> Iterator[Part]:
         yield result_part(found, name, call_id, details.get("status") == "failed" or bool(details.get("error")))
 
 
-def _file(block: Fields) -> Iterator[Part]:
+def _file(block: FieldMap) -> Iterator[Part]:
     """A document that no judge can read is lost evidence. A picture or a sound is taken as part of the question."""
     source = fields(block.get("source"))
     if source.get("type") in ("text", "content"):

@@ -4,7 +4,7 @@ from typing import Any
 
 from sidecar.traces.messages.truncation import is_hidden, is_lost
 from sidecar.traces.steps import Part, Role
-from sidecar.traces.values import Cut, Fields, decoded, fields, first, items, salvaged, string, to_json
+from sidecar.traces.values import Cut, FieldMap, decoded, fields, first, items, salvaged, string, to_json
 
 TEXT_KEYS = ("page_content", "pageContent", "text", "content", "chunk", "snippet", "passage", "document", "body")
 _NAME_KEYS = ("filename", "file_name", "source", "title", "url", "name", "id", "file_id")
@@ -62,7 +62,7 @@ def _is_block(value: Any) -> bool:
     return block.keys() in ({"text"}, {"json"}) or (block.get("type") in _MEDIA_TYPES and _holds_media(block))
 
 
-def _holds_media(block: Fields) -> bool:
+def _holds_media(block: FieldMap) -> bool:
     return not block.keys().isdisjoint(("source", "data", "image_url", "file_data", "file_id", "mime_type"))
 
 

@@ -12,7 +12,7 @@ _ANSWER_KEYS = ("answer", "final_answer", "response", "reply", "message")
 _ANSWER_TOOLS = ("final_result", "final_answer")
 
 
-def settle_reply(call: Step) -> None:
+def normalize_reply(call: Step) -> None:
     """Leaves at most one assistant part in the reply, and of a tool request's prompt only what is new in it."""
     parts = [_as_answer(part) for part in call.reply]
     call.stopped_for_tool &= parts == call.reply

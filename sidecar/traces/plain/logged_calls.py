@@ -5,19 +5,19 @@ from typing import Any
 from sidecar.traces.dialects.genai import is_call
 from sidecar.traces.messages.bodies import read_request, read_response
 from sidecar.traces.messages.chat import read_prompt
-from sidecar.traces.messages.replies import settle_reply
-from sidecar.traces.steps import Kind, Role, Step
-from sidecar.traces.values import Fields, decoded, fields, first, string
+from sidecar.traces.messages.replies import normalize_reply
+from sidecar.traces.steps import Role, Step, StepKind
+from sidecar.traces.values import FieldMap, decoded, fields, first, string
 
 _REQUEST_KEYS = {"messages", "input", "contents", "prompt", "body"}
 _RESPONSE_KEYS = {"choices", "candidates", "output", "role", "body"}
 
 
-def is_litellm_payload(row: Fields) -> bool:
+def is_litellm_payload(row: FieldMap) -> bool:
     return "call_type" in row and "messages" in row
 
 
-def is_logged_call(given: Fields) -> bool:
+def is_logged_call(given: FieldMap) -> bool:
     """As against a plain exchange, whose question and answer are text."""
     if isinstance(given.get("question"), list) or not _RESPONSE_KEYS.isdisjoint(fields(given.get("answer"))):
         return True
@@ -26,14 +26,16 @@ def is_logged_call(given: Fields) -> bool:
     return "question" not in given and (has_prompt or isinstance(given.get("messages"), list | str))
 
 
-def is_model_call(row: Fields) -> bool:
+def is_model_call(row: FieldMap) -> bool:
     """LiteLLM also logs embeddings, images, speech and more."""
     kind = string(row, "call_type")
     return not kind or is_call(kind) or kind.endswith("endpoint")
 
 
-def read_logged_call(row: Fields, given: Fields) -> Step:
-    call = Step(Kind.CALL, model=string(row, "model"), failed=row.get("status") == "failure" or bool(row.get("error")))
+def read_logged_call(row: FieldMap, given: FieldMap) -> Step:
+    call = Step(
+        StepKind.CALL, model=string(row, "model"), failed=row.get("status") == "failure" or bool(row.get("error"))
+    )
     if "request" in given:
         read_request(call, _body(given["request"]))
     else:
@@ -51,7 +53,7 @@ def read_logged_call(row: Fields, given: Fields) -> Step:
             if not part.continues:
                 break
     call.prompt[:0] = read_prompt(given.get("history"))
-    settle_reply(call)
+    normalize_reply(call)
     return call
 
 

@@ -20,9 +20,9 @@ from sidecar.traces.messages.contents import call_part, document, result_part
 from sidecar.traces.plain.columns import ANSWER_NAMES, find_columns, holds_exchange
 from sidecar.traces.plain.logged_calls import is_litellm_payload, is_logged_call, is_model_call, read_logged_call
 from sidecar.traces.skips import Skip, Unreadable
-from sidecar.traces.steps import Kind, Mask, Part, Role, Step
+from sidecar.traces.steps import Mask, Part, Role, Step, StepKind
 from sidecar.traces.times import epoch_seconds
-from sidecar.traces.values import Fields, fields, first, items, string
+from sidecar.traces.values import FieldMap, fields, first, items, string
 from tcva.exchange import Exchange, Turn
 
 _LABELS = ("tenant", "conversation", "prompt_version", "environment")
@@ -74,12 +74,12 @@ class RowReader:
             human=_number(given.get("human")),
         )
 
-    def _extract_call(self, call: Step, given: Fields) -> Extract | Skip:
+    def _extract_call(self, call: Step, given: FieldMap) -> Extract | Skip:
         if reason := why_no_answer(call):
             return reason
         if is_helper(call) and not self._policies.config.traces.only:
             return Skip.INTERNAL_CALL
-        before = [Step(Kind.RETRIEVAL, reply=_documents(given["context"]))] if "context" in given else []
+        before = [Step(StepKind.RETRIEVAL, reply=_documents(given["context"]))] if "context" in given else []
         if self._mask:
             mask = cache(self._mask)
             for step in (call, *before):
@@ -97,7 +97,7 @@ def _key(record: Record, position: int, tenant: str, row_id: str | None, span: t
     return make_key("random", tenant, uuid.uuid4().hex)
 
 
-def _extract(given: Fields, mask: Callable[[str], str]) -> Extract | Skip:
+def _extract(given: FieldMap, mask: Callable[[str], str]) -> Extract | Skip:
     answer, question = given.get("answer", ""), given.get("question", "")
     if isinstance(answer, bool | list | dict):
         raise Unreadable(Skip.MALFORMED, f"its answer is {_type_name(answer)}, and must be text")

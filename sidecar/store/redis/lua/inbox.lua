@@ -1,9 +1,10 @@
--- The inbox's steps. The layout is in docs/architecture.md.
+-- The steps of the inbox. In the stored keys, a series queue is a `lane` and a duplicate key a `twin`.
+-- docs/stored-format.md lists the keys.
 local DAY = 86400
 local BODIES, PLACES, LEASED, TOTALS = P .. 'jobs:body', P .. 'jobs:place', P .. 'jobs:leased', P .. 'totals'
 local FRESH, BACKLOG = P .. 'lanes:fresh', P .. 'lanes:backlog'
-local RESTING, LENGTHS, TRACES = P .. 'lanes:resting', P .. 'lanes:length', P .. 'traces'
-local function lane_key(lane) return P .. 'lane:' .. lane end
+local PAUSED, LENGTHS, TRACES = P .. 'lanes:resting', P .. 'lanes:length', P .. 'traces'
+local function queue_key(queue) return P .. 'lane:' .. queue end
 local function pieces_key(trace) return P .. 'trace:' .. trace end
 local function times_key(trace) return P .. 'trace-times:' .. trace end
 
@@ -34,69 +35,69 @@ end
 local function next_turn() return call('HINCRBY', TOTALS, 'turn', 1) end
 local function place_of(key) return (call('HGET', PLACES, key) or ''):match('^(%S+) (.*)$') end
 
-local function enlist(lane)
-  if not call('ZSCORE', RESTING, lane) and not call('ZSCORE', FRESH, lane) then
-    call('ZADD', FRESH, next_turn(), lane)
+local function add_to_rotation(queue)
+  if not call('ZSCORE', PAUSED, queue) and not call('ZSCORE', FRESH, queue) then
+    call('ZADD', FRESH, next_turn(), queue)
   end
 end
 
-local function put_in_lane(key, time, lane)
-  call('ZINCRBY', LENGTHS, call('ZADD', lane_key(lane), time, key), lane)
-  enlist(lane)
+local function put_in_queue(key, time, queue)
+  call('ZINCRBY', LENGTHS, call('ZADD', queue_key(queue), time, key), queue)
+  add_to_rotation(queue)
 end
 
-local function take_from_lane(key, lane)
-  if call('ZREM', lane_key(lane), key) == 1 and tonumber(call('ZINCRBY', LENGTHS, -1, lane)) <= 0 then
-    call('ZREM', LENGTHS, lane)
+local function take_from_queue(key, queue)
+  if call('ZREM', queue_key(queue), key) == 1 and tonumber(call('ZINCRBY', LENGTHS, -1, queue)) <= 0 then
+    call('ZREM', LENGTHS, queue)
   end
 end
 
 local function hand_out(key, deadline)
-  local time, lane = place_of(key)
-  take_from_lane(key, lane)
+  local time, queue = place_of(key)
+  take_from_queue(key, queue)
   call('ZADD', LEASED, deadline, key)
-  return {key, lane, time, call('HGET', BODIES, key)}
+  return {key, queue, time, call('HGET', BODIES, key)}
 end
 
 local function put_back(key)
   if call('ZREM', LEASED, key) == 0 then return nil end
-  local time, lane = place_of(key)
-  put_in_lane(key, time, lane)
-  return lane
+  local time, queue = place_of(key)
+  put_in_queue(key, time, queue)
+  return queue
 end
 
 local function remove_job(key)
-  local _, lane = place_of(key)
-  if not lane then return end
-  if call('ZREM', LEASED, key) == 0 then take_from_lane(key, lane) end
+  local _, queue = place_of(key)
+  if not queue then return end
+  if call('ZREM', LEASED, key) == 0 then take_from_queue(key, queue) end
   call('HINCRBY', TOTALS, 'job_bytes', 0 - call('HSTRLEN', BODIES, key))
   call('HDEL', BODIES, key)
   call('HDEL', PLACES, key)
 end
 
-local function has_twin(twin, time)
-  if twin == '' then return false end
-  local key = P .. 'twin:' .. twin
-  if call('ZCOUNT', key, time - TWIN_WITHIN, time + TWIN_WITHIN) > 0 then return true end
+local function is_duplicate_answer(duplicate_key, time)
+  if duplicate_key == '' then return false end
+  local key = P .. 'twin:' .. duplicate_key
+  if call('ZCOUNT', key, time - DUPLICATE_WITHIN, time + DUPLICATE_WITHIN) > 0 then return true end
   call('ZADD', key, time, time)
   call('ZREMRANGEBYRANK', key, 0, -100)
-  call('PEXPIRE', key, millis(TWIN_MEMORY))
+  call('PEXPIRE', key, millis(DUPLICATE_MEMORY))
   return false
 end
 
 -- Reads a count and that many jobs. Returns the count, and how many were duplicates.
-local function queue_jobs(wanted)
+local function enqueue_jobs(wanted)
   local count, duplicates = number(), 0
   for _ = 1, count do
-    local key, lane, time, body, twin = text(), text(), text(), text(), text()
+    local key, queue, time, body, duplicate_key = text(), text(), text(), text(), text()
     if wanted then
-      if call('HEXISTS', PLACES, key) == 1 or was_ended(key) or has_twin(twin, time) then
+      if call('HEXISTS', PLACES, key) == 1 or was_ended(key) or is_duplicate_answer(duplicate_key, time) then
         duplicates = duplicates + 1
       else
         call('HSET', BODIES, key, body)
-        call('HSET', PLACES, key, time .. ' ' .. lane)
+        call('HSET', PLACES, key, time .. ' ' .. queue)
         call('HINCRBY', TOTALS, 'job_bytes', #body)
-        put_in_lane(key, time, lane)
+        put_in_queue(key, time, queue)
       end
     end
   end
@@ -110,7 +111,7 @@ function steps.accept()
   local writer = P .. 'writer:' .. text()
   local serial = call('INCR', writer)
   call('PEXPIRE', writer, millis(WRITER_MEMORY))
-  local _, duplicates = queue_jobs(true)
+  local _, duplicates = enqueue_jobs(true)
   local late = 0
   while more() do
     local trace, id, body, time = text(), text(), text(), text()
@@ -147,7 +148,7 @@ function steps.close_traces()
   while more() do
     local trace, pieces = text(), number()
     local unchanged = call('HLEN', pieces_key(trace)) == pieces
-    local count, repeated = queue_jobs(unchanged)
+    local count, repeated = enqueue_jobs(unchanged)
     duplicates = duplicates + repeated
     if unchanged then
       call('HINCRBY', TOTALS, 'trace_bytes', 0 - call('HGET', times_key(trace), 'bytes'))
@@ -171,24 +172,24 @@ function steps.lease()
   even_when_full()
   local limit, at, deadline = number(), number(), text()
   for _, key in ipairs(call('ZRANGEBYSCORE', LEASED, '-inf', at)) do put_back(key) end
-  for _, lane in ipairs(call('ZRANGEBYSCORE', RESTING, '-inf', at)) do
-    call('ZREM', RESTING, lane)
-    enlist(lane)
+  for _, queue in ipairs(call('ZRANGEBYSCORE', PAUSED, '-inf', at)) do
+    call('ZREM', PAUSED, queue)
+    add_to_rotation(queue)
   end
   local jobs = {}
-  for _, queue in ipairs({FRESH, BACKLOG}) do
+  for _, rotation in ipairs({FRESH, BACKLOG}) do
     while #jobs < limit do
-      local lane = call('ZRANGE', queue, 0, 0)[1]
-      if not lane then break end
-      local newest = call('ZRANGE', lane_key(lane), -1, -1, 'WITHSCORES')
+      local queue = call('ZRANGE', rotation, 0, 0)[1]
+      if not queue then break end
+      local newest = call('ZRANGE', queue_key(queue), -1, -1, 'WITHSCORES')
       if not newest[1] then
-        call('ZREM', queue, lane)
-      elseif queue == FRESH and tonumber(newest[2]) < at - FRESH_FOR then
-        call('ZREM', FRESH, lane)
-        call('ZADD', BACKLOG, 'NX', next_turn(), lane)
+        call('ZREM', rotation, queue)
+      elseif rotation == FRESH and tonumber(newest[2]) < at - FRESH_FOR then
+        call('ZREM', FRESH, queue)
+        call('ZADD', BACKLOG, 'NX', next_turn(), queue)
       else
         jobs[#jobs + 1] = hand_out(newest[1], deadline)
-        call('ZADD', queue, next_turn(), lane)
+        call('ZADD', rotation, next_turn(), queue)
       end
     end
   end
@@ -201,7 +202,7 @@ function steps.lease_surplus()
   for index = 1, count do
     local longest = call('ZRANGE', LENGTHS, -1, -1)[1]
     if not longest then break end
-    jobs[index] = hand_out(call('ZRANDMEMBER', lane_key(longest)), deadline)
+    jobs[index] = hand_out(call('ZRANDMEMBER', queue_key(longest)), deadline)
   end
   return jobs
 end
@@ -214,13 +215,13 @@ end
 
 function steps.release()
   even_when_full()
-  local rest_until = number()
+  local paused_until = number()
   while more() do
-    local lane = put_back(text())
-    if lane and rest_until > 0 then
-      call('ZADD', RESTING, rest_until, lane)
-      call('ZREM', FRESH, lane)
-      call('ZREM', BACKLOG, lane)
+    local queue = put_back(text())
+    if queue and paused_until > 0 then
+      call('ZADD', PAUSED, paused_until, queue)
+      call('ZREM', FRESH, queue)
+      call('ZREM', BACKLOG, queue)
     end
   end
 end
@@ -242,7 +243,7 @@ function steps.finish()
   return ended
 end
 
-function steps.drop_lanes()
+function steps.drop_queues()
   even_when_full()
   read_timing()
   local prefix, dropped = text(), 0
@@ -254,14 +255,14 @@ function steps.drop_lanes()
   for _, key in ipairs(call('ZRANGE', LEASED, 0, -1)) do
     if starts(select(2, place_of(key)), prefix) then drop(key) end
   end
-  for _, lane in ipairs(call('ZRANGE', LENGTHS, 0, -1)) do
-    if starts(lane, prefix) then
-      for _, key in ipairs(call('ZRANGE', lane_key(lane), 0, -1)) do drop(key) end
+  for _, queue in ipairs(call('ZRANGE', LENGTHS, 0, -1)) do
+    if starts(queue, prefix) then
+      for _, key in ipairs(call('ZRANGE', queue_key(queue), 0, -1)) do drop(key) end
     end
   end
-  for _, queue in ipairs({FRESH, BACKLOG, RESTING}) do
-    for _, lane in ipairs(call('ZRANGE', queue, 0, -1)) do
-      if starts(lane, prefix) then call('ZREM', queue, lane) end
+  for _, rotation in ipairs({FRESH, BACKLOG, PAUSED}) do
+    for _, queue in ipairs(call('ZRANGE', rotation, 0, -1)) do
+      if starts(queue, prefix) then call('ZREM', rotation, queue) end
     end
   end
   return dropped

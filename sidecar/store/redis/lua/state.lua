@@ -1,17 +1,17 @@
--- The steps of shelves, counters, groups and the ledger. The layout is in docs/architecture.md.
-local SHELVES, JOURNAL, REVISION, LEADER = P .. 'shelves', P .. 'journal', P .. 'revision', P .. 'leader'
-local function index_key(shelf) return P .. 'shelf:' .. shelf end
-local function value_key(shelf, name) return P .. 'kept:' .. #shelf .. ':' .. shelf .. name end
+-- The steps of expiring collections, counters, label slots and the ledger. docs/stored-format.md lists the keys.
+local COLLECTIONS, JOURNAL, REVISION, LEADER = P .. 'shelves', P .. 'journal', P .. 'revision', P .. 'leader'
+local function index_key(collection) return P .. 'shelf:' .. collection end
+local function value_key(collection, name) return P .. 'kept:' .. #collection .. ':' .. collection .. name end
 local function folder_key(folder) return P .. 'folder:' .. folder end
 
-local function unshelve(shelf, name)
-  call('ZREM', index_key(shelf), name)
-  return call('DEL', value_key(shelf, name))
+local function delete_value(collection, name)
+  call('ZREM', index_key(collection), name)
+  return call('DEL', value_key(collection, name))
 end
 
-local function live_value(shelf, name, now)
-  local expires = call('ZSCORE', index_key(shelf), name)
-  return expires and tonumber(expires) > now and call('GET', value_key(shelf, name))
+local function live_value(collection, name, now)
+  local expires = call('ZSCORE', index_key(collection), name)
+  return expires and tonumber(expires) > now and call('GET', value_key(collection, name))
 end
 
 local steps = {}
@@ -22,47 +22,47 @@ function steps.open()
   return call('HMGET', settings, 'format', 'salt')
 end
 
-function steps.keep()
+function steps.put()
   even_when_full()
   local now, capacities = number(), {}
   while more() do
-    local shelf, name, value, expires, capacity = text(), text(), text(), number(), number()
-    call('SET', value_key(shelf, name), value, 'PX', millis(expires - now))
-    call('ZADD', index_key(shelf), expires, name)
-    capacities[shelf] = capacity
+    local collection, name, value, expires, capacity = text(), text(), text(), number(), number()
+    call('SET', value_key(collection, name), value, 'PX', millis(expires - now))
+    call('ZADD', index_key(collection), expires, name)
+    capacities[collection] = capacity
   end
-  for shelf, capacity in pairs(capacities) do
-    local index = index_key(shelf)
-    for _, name in ipairs(call('ZRANGE', index, 0, -capacity - 1)) do unshelve(shelf, name) end
+  for collection, capacity in pairs(capacities) do
+    local index = index_key(collection)
+    for _, name in ipairs(call('ZRANGE', index, 0, -capacity - 1)) do delete_value(collection, name) end
     local last = call('ZRANGE', index, -1, -1, 'WITHSCORES')[2] or now
     call('PEXPIRE', index, millis(last - now))
-    call('ZADD', SHELVES, last, shelf)
+    call('ZADD', COLLECTIONS, last, collection)
   end
 end
 
 function steps.fetch()
-  local shelf, now, values = text(), number(), {}
-  while more() do values[#values + 1] = live_value(shelf, text(), now) end
+  local collection, now, values = text(), number(), {}
+  while more() do values[#values + 1] = live_value(collection, text(), now) end
   return values
 end
 
-function steps.browse()
-  local shelf, limit, now, found = text(), text(), text(), {}
-  for _, name in ipairs(call('ZREVRANGEBYSCORE', index_key(shelf), '+inf', '(' .. now, 'LIMIT', 0, limit)) do
-    local value = call('GET', value_key(shelf, name))
+function steps.list_latest()
+  local collection, limit, now, found = text(), text(), text(), {}
+  for _, name in ipairs(call('ZREVRANGEBYSCORE', index_key(collection), '+inf', '(' .. now, 'LIMIT', 0, limit)) do
+    local value = call('GET', value_key(collection, name))
     if value then found[#found + 1] = {name, value} end
   end
   return found
 end
 
 function steps.discard()
-  local shelf_prefix, name_prefix, count = text(), text(), 0
-  for _, shelf in ipairs(call('ZRANGE', SHELVES, 0, -1)) do
-    if starts(shelf, shelf_prefix) then
-      for _, name in ipairs(call('ZRANGE', index_key(shelf), 0, -1)) do
-        if starts(name, name_prefix) then count = count + unshelve(shelf, name) end
+  local collection_prefix, name_prefix, count = text(), text(), 0
+  for _, collection in ipairs(call('ZRANGE', COLLECTIONS, 0, -1)) do
+    if starts(collection, collection_prefix) then
+      for _, name in ipairs(call('ZRANGE', index_key(collection), 0, -1)) do
+        if starts(name, name_prefix) then count = count + delete_value(collection, name) end
       end
-      if call('EXISTS', index_key(shelf)) == 0 then call('ZREM', SHELVES, shelf) end
+      if call('EXISTS', index_key(collection)) == 0 then call('ZREM', COLLECTIONS, collection) end
     end
   end
   return count
@@ -70,11 +70,11 @@ end
 
 function steps.sweep()
   local now = text()
-  for _, shelf in ipairs(call('ZRANGE', SHELVES, 0, -1)) do call('ZREMRANGEBYSCORE', index_key(shelf), '-inf', now) end
-  call('ZREMRANGEBYSCORE', SHELVES, '-inf', now)
+  for _, collection in ipairs(call('ZRANGE', COLLECTIONS, 0, -1)) do call('ZREMRANGEBYSCORE', index_key(collection), '-inf', now) end
+  call('ZREMRANGEBYSCORE', COLLECTIONS, '-inf', now)
 end
 
-function steps.add()
+function steps.increment()
   even_when_full()
   local group, lifetime, values = P .. 'counters:' .. text(), number(), {}
   while more() do values[#values + 1] = call('HINCRBY', group, text(), text()) end
@@ -82,26 +82,26 @@ function steps.add()
   return values
 end
 
-function steps.admit()
-  local group, capacity, now, idle, admitted = P .. 'group:' .. text(), number(), number(), number(), {}
+function steps.reserve_labels()
+  local group, capacity, now, idle, reserved = P .. 'group:' .. text(), number(), number(), number(), {}
   call('ZREMRANGEBYSCORE', group, '-inf', now - idle)
   while more() do
     local name = text()
     local fits = call('ZSCORE', group, name) or call('ZCARD', group) < capacity
     if fits then call('ZADD', group, now, name) end
-    admitted[#admitted + 1] = fits and 1 or 0
+    reserved[#reserved + 1] = fits and 1 or 0
   end
-  return admitted
+  return reserved
 end
 
-function steps.expel()
+function steps.release_labels()
   local group, prefix = P .. 'group:' .. text(), text()
   for _, name in ipairs(call('ZRANGE', group, 0, -1)) do
     if starts(name, prefix) then call('ZREM', group, name) end
   end
 end
 
-function steps.lead()
+function steps.acquire_leader_lease()
   even_when_full()
   local holder, now, deadline = text(), number(), text()
   local lease = call('HMGET', LEADER, 'holder', 'until')
@@ -110,7 +110,7 @@ function steps.lead()
   return 1
 end
 
-function steps.journal()
+function steps.read_journal()
   local limit, entries, position = number(), {}, ''
   if limit > 0 then
     for index, item in ipairs(call('XRANGE', JOURNAL, '-', '+', 'COUNT', limit)) do

@@ -1,0 +1,45 @@
+"""The journal of ended exchanges, and the documents that are derived from it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+Writes = dict[tuple[str, str], bytes | None]
+"""New contents by folder and name. None deletes."""
+
+
+class JournalBatch(Struct, frozen=True):
+    """The oldest entries that are not yet folded into documents."""
+
+    revision: str
+    """Changes with every `commit`."""
+    entries: list[bytes]
+    position: str
+    """Of the last of them."""
+
+
+class Documents(Protocol):
+    """Read access. Documents are written only by `Journal.commit`."""
+
+    async def read(self, places: Sequence[tuple[str, str]]) -> list[bytes | None]:
+        """Documents by folder and name, as they were at one moment."""
+
+    async def read_folder(self, folder: str) -> dict[str, bytes]: ...
+
+    async def names(self, folder: str) -> list[str]: ...
+
+
+class Journal(Protocol):
+    """`Inbox.finish` appends the entries."""
+
+    async def acquire_leader_lease(self, holder: str, now: float, until: float) -> bool:
+        """Takes or extends the lease on folding the journal. An `until` in the past gives it up."""
+
+    async def read_journal(self, limit: int) -> JournalBatch: ...
+
+    async def commit(self, journal: JournalBatch, writes: Writes) -> str | None:
+        """Drops the journal's entries and makes the writes in one step, and returns the new revision.
+
+        Returns None and changes nothing if there was another commit since `journal` was read.
+        """
