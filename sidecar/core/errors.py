@@ -7,3 +7,7 @@ class UserError(Exception):
 
 class StoreUnavailable(Exception):
     """The store is down or full. The call may or may not have taken effect, and is safe to repeat."""
+
+
+class WrongFormat(UserError, StoreUnavailable):
+    """The store is in another release's format. It stops a start, and a running replica treats it as an outage."""

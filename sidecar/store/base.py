@@ -6,31 +6,35 @@ Every method may raise StoreUnavailable.
 
 from typing import Protocol
 
-from sidecar.core.errors import UserError
+from sidecar.core.errors import WrongFormat
 from sidecar.store.counters import Counters, LabelSlots
 from sidecar.store.expiring import Expiring
-from sidecar.store.inbox import (
-    Inbox,
-)
+from sidecar.store.inbox import Inbox
 from sidecar.store.journal import Documents, Journal
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Rises with any change to what is stored. See docs/stored-format.md."""
 
 
 def check_format(found: object, store: str) -> None:
     if str(found) != str(FORMAT_VERSION):
-        raise UserError(
-            f"{store} holds data in format {found}, and this release reads format {FORMAT_VERSION}: upgrade the sidecar"
-        )
+        raise wrong_format(found, store)
+
+
+def wrong_format(found: object, store: str) -> WrongFormat:
+    return WrongFormat(
+        f"{store} holds data in format {found}, and this release reads format {FORMAT_VERSION}: upgrade the sidecar"
+    )
 
 
 class Store(Inbox, Expiring, Counters, LabelSlots, Documents, Journal, Protocol):
     """A whole back end. Code that needs only one part asks for that part's protocol."""
 
     async def open(self) -> bytes:
-        """Sets an empty store up, and returns its salt: a random secret that the replicas share.
+        """Sets an empty store up or migrates an older one. Returns its salt: a random secret that replicas share.
 
-        Raises UserError if a newer release wrote it. Safe to call again, as a check that the store is there.
+        Raises WrongFormat if a newer release wrote it, as does every write from then on. Safe to call again, as a
+        check that the store is there.
         """
 
     async def aclose(self) -> None: ...

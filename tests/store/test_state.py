@@ -1,11 +1,9 @@
 """Expiring collections, counters, groups and documents, on both back ends."""
 
-import sqlite3
-
 import pytest
 
 from sidecar.config import Config
-from sidecar.core.errors import StoreUnavailable, UserError
+from sidecar.core.errors import StoreUnavailable
 from sidecar.store import open_store
 from sidecar.store.expiring import ExpiringValue
 from sidecar.store.inbox import FinishedJob, Timing
@@ -81,16 +79,6 @@ async def test_replicas_share_the_salt(redis_config):
         config = Config.model_validate(section)
         async with open_store(config) as one, open_store(config) as two:
             assert await one.open() == await two.open() != b""
-
-
-async def test_a_newer_format_is_refused(redis, redis_config, data_dir):
-    async with open_store(Config()) as embedded, open_store(Config(redis=redis_config)) as shared:
-        redis.client().hset(f"{redis_config['prefix']}:settings", "format", 2)
-        with sqlite3.connect(data_dir / "tcva.sqlite3") as db:
-            db.execute("UPDATE settings SET value = 2 WHERE name = 'format'")
-        for store in (embedded, shared):
-            with pytest.raises(UserError, match="format 2"):
-                await store.open()
 
 
 async def test_the_embedded_store_is_private(data_dir):

@@ -150,6 +150,7 @@ class RedisStore:
 
     def _script(self, name: str) -> AsyncScript:
         constants = "".join(f"local {constant} = {getattr(inbox, constant)} " for constant in _CONSTANTS)
+        constants += f"local FORMAT_VERSION = {base.FORMAT_VERSION} "
         sources = (files(__package__).joinpath("lua", f"{part}.lua").read_text() for part in ("common", name))
         return self._redis.register_script(constants + "".join(sources))
 
@@ -165,6 +166,8 @@ async def _reply(command: Awaitable[Any]) -> Any:
 
 
 def _unavailable(error: Exception) -> StoreUnavailable:
+    if str(error).startswith("NEWERFORMAT "):
+        return base.wrong_format(str(error).split()[1], "Redis")
     if isinstance(error, AuthenticationError):
         return StoreUnavailable("Redis refused the password: check redis.password or TCVA_REDIS_PASSWORD")
     if isinstance(error, OutOfMemoryError):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sidecar.core.errors import StoreUnavailable
+from sidecar.store.base import FORMAT_VERSION, wrong_format
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -63,6 +64,9 @@ def transaction(step: Callable[Concatenate[F, P], R]) -> Callable[Concatenate[F,
         def atomically() -> R:
             with file.db:
                 file.db.execute("BEGIN IMMEDIATE")
+                # A newer process may have migrated the file since this one opened it.
+                if (found := file.value("SELECT value FROM settings WHERE name = 'format'") or 0) > FORMAT_VERSION:
+                    raise wrong_format(found, str(file.path))
                 return step(file, *args, **kwargs)
 
         return await file.run(atomically)

@@ -15,6 +15,8 @@ class SQLiteStore(SQLiteInbox):
     def open(self) -> bytes:
         first_values = (FORMAT_VERSION, secrets.token_bytes(16))
         self.change("INSERT OR IGNORE INTO settings VALUES ('format', ?), ('salt', ?)", *first_values)
+        # Data in format 1 is also valid in format 2.
+        self.change("UPDATE settings SET value = 2 WHERE name = 'format' AND value = 1")
         check_format(self._setting("format"), str(self.path))
         return bytes(self.value("SELECT value FROM settings WHERE name = 'salt'"))
 

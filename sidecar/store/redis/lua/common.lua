@@ -10,6 +10,10 @@ local function more() return cursor < #ARGV end
 local call = redis.call
 local P = text()
 
+-- A newer replica may have migrated the store since this one opened it.
+local format = tonumber(call('HGET', P .. 'settings', 'format') or 0)
+if format > FORMAT_VERSION then return redis.error_reply('NEWERFORMAT ' .. format) end
+
 local function starts(name, prefix) return name:sub(1, #prefix) == prefix end
 local function millis(seconds) return math.max(1, math.ceil(seconds * 1000)) end
 

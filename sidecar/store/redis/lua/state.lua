@@ -19,6 +19,8 @@ local steps = {}
 function steps.open()
   local settings, version, salt = P .. 'settings', text(), text()
   if call('EXISTS', settings) == 0 then call('HSET', settings, 'format', version, 'salt', salt) end
+  -- Data in format 1 is also valid in format 2.
+  if format == 1 then call('HSET', settings, 'format', 2) end
   return call('HMGET', settings, 'format', 'salt')
 end
 
