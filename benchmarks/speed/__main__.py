@@ -1,4 +1,4 @@
-"""Prints the table of docs/benchmarks.md: python -m benchmarks.speed [ROW]... [--scale FACTOR]"""
+"""Measures the figures of docs/benchmarks.md: python -m benchmarks.speed [ROW]... [--scale FACTOR]"""
 
 import argparse
 import os
