@@ -65,7 +65,7 @@ async def fill(store, everyone, policies, now):
         copies = {pages.Page.from_name(name).place(series): page for name, page in ledgers[index % MODELS].items()}
         await commit(store, copies | {(pages.SERIES_FOLDER, series.key): b""})
     for name, content in (await store.read_folder(summary.FOLDER)).items():
-        table = summary.Table.decode(content)
+        table = summary.SummaryTable.decode(content)
         values = table.pick(table.columns, [models[index % MODELS].key for index in range(len(everyone))])
         copies = summary.Table([series.key for series in everyone], table.columns, values)
         await commit(store, {(summary.FOLDER, name): copies.encode()})

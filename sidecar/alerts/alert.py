@@ -20,19 +20,19 @@ class Alert(Struct):
     start: int
     """When the change most likely began."""
     fired: int
-    """The end of the last minute that it took to be sure."""
+    """The end of the minute in which the evidence became strong enough."""
     usual: float
     """A share or a score. For a floor or ceiling, the line."""
     present: float
     answers: int
-    """Those behind `present`."""
+    """How many answers `present` is computed from."""
     severity: Severity = "page"
     end: int | None = None
     ending: EndReason | None = None
     found_at: float = 0
     """The time on the clock, in seconds, at which the service found it."""
     announced: bool = False
-    """Whether it is or was exported. An incident that backfill shows to be over never is."""
+    """Whether it has been exported. An incident that was already over when its backlog was judged never is."""
 
     @property
     def id(self) -> str:

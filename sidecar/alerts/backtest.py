@@ -34,7 +34,7 @@ async def backtest_store(store: Documents, config: Config, now: float) -> list[A
     by_minute_from = (now - pages.MINUTES_KEPT) // HOUR * 60
     for series in await pages.all_series(store):
         counts = ledger_counts(history, series, await pages.read_history(store, series, now - pages.HOURS_KEPT))
-        # What is kept by the hour was not all known before the hour's last minute.
+        # Counts that are stored by the hour are dated to its last minute, when all of them were known.
         minute = np.where(counts.minute < by_minute_from, counts.minute // 60 * 60 + 59, counts.minute)
         parts.append(counts._replace(minute=minute))
     if not parts:
@@ -50,7 +50,7 @@ def replay(history: History, counts: Counts) -> list[Alert]:
     last_minute, end = int(counts.minute.max(initial=0)), 0
     for hour, chosen in zip(hours.tolist(), np.split(order, firsts[1:]), strict=False):
         if state.alerts and end < hour * 60:
-            # An alert can end in a silence, and past a day of it nothing more can happen.
+            # An alert can end while there is no traffic. After a day without any, nothing more can change.
             step(state, np.full(len(history.watches), end), min(hour * 60, end + (SILENT_HOURS + 2) * 60))
         history.add(Counts(counts.row[chosen], counts.minute[chosen], counts.sums[chosen]))
         end = min((hour + 1) * 60, last_minute + 1)

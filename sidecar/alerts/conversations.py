@@ -1,4 +1,4 @@
-"""Keeps one conversation from paging by itself: once it has gone wrong, its answers are not counted until it mends.
+"""Stops a single conversation from firing an alert: after a flaw, its answers are not counted until it recovers.
 
 Whether an answer counts depends only on the answers before it, so leaving some out biases no rate.
 """

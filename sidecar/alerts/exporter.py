@@ -49,7 +49,7 @@ class AlertExporter(Collector):
 
     async def refresh(self, now: float) -> float:
         firing = await repository.read_firing(self._store)
-        # Two judges or two floors can fire under the same labels. The earliest speaks for them.
+        # Two judges or two floors can fire under the same labels. The earliest alert is the one exported.
         self._firing = {_labels(alert): alert for alert in sorted(firing, key=lambda alert: -alert.fired)}
         recent = {labels: last for labels, last in self._last_fired.items() if now - last < _ZERO_FOR}
         self._last_fired = recent | dict.fromkeys(self._firing, now)

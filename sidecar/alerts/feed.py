@@ -75,7 +75,10 @@ def ledger_counts(history: History, series: Series, cells: Cells) -> Counts:
 def source_counts(
     history: History, source: TallySource, minute: Ints, kind: Ints, answers: Ints | int, table: Losses
 ) -> Iterator[Counts]:
-    """The counts of each signal that is made of these answers. `table` gives the loss of each kind."""
+    """The counts for each alert on these answers.
+
+    `kind` numbers their distinct tallies, and `table` gives each one's loss.
+    """
     minutes, which = np.unique(minute, return_inverse=True)
     for each in rules_for(history.policies.of(source.tenant, source.domain), source.criterion):
         watch = Watch(source.tenant, source.domain, source.judge, each.alert, source.criterion, each.rule)

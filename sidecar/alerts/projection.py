@@ -1,4 +1,4 @@
-"""Runs the detector in the service, on the replica that folds the journal."""
+"""Runs the detector in the service, on the replica that writes the ledger."""
 
 import asyncio
 import time
@@ -30,17 +30,17 @@ from sidecar.store.journal import Writes
 
 _SCORING_SETTINGS = ("detector", "lenses")
 _PAUSE_PER_WORK = 50
-"""Late answers are looked at as soon as that takes no more than a fiftieth of a core, and with every new minute."""
+"""The detector runs every minute, and in between for late answers as long as that takes at most 1/50 of a core."""
 _CURRENT_MINUTES, _STALE_WAIT = 10, 120.0
-"""An alert with no answers this recent may be an old incident on its way through a backlog, so it waits to be sure."""
+"""An alert with no answers this recent may be an old incident in a backlog, so it is exported only after the wait."""
 _ALERTS_KEPT = 200
 
 
 class AlertProjection:
-    """The counts live in the ledger alone, and are read from it on taking over. Only the findings are written."""
+    """Stores only alerts and statuses. It reads the counts from the ledger when this replica becomes the leader."""
 
     def __init__(self, detecting: bool = True) -> None:
-        """A command that folds the journal in passing leaves the detecting to the service."""
+        """With `detecting` off, as in `tcva erase`, it only notes from which minute the service must check again."""
         self._detecting = detecting
         self._history: History | None = None
         self._alerts: dict[Watch, list[Alert]] = {}
@@ -50,7 +50,7 @@ class AlertProjection:
         self._stored: Writes = {}
         self._closed = 0
         self._after: Ints = np.zeros(0, np.int64)
-        """For each row, the minute up to which it has been stepped with all that is known."""
+        """For each row, the minute up to which the detector has seen all of its answers."""
         self._next_run = 0.0
         self._behind_since: float | None = None
 
@@ -84,7 +84,7 @@ class AlertProjection:
         assert self._history
         for alert in await repository.accepted(store, self._open(), now):
             alert.close(self._closed, "accepted")
-        # The rest of the journal is worth waiting for, unless it never ends.
+        # Wait for the rest of the journal before detecting, but for no more than a minute.
         self._behind_since = None if caught_up else self._behind_since or now
         look = self._behind_since is None or now - self._behind_since >= MINUTE
         return await asyncio.to_thread(self._advance, self._history, entries, now, look) | self._flaws.writes(now)

@@ -1,4 +1,4 @@
-"""The documents in which the detector shows its findings to every replica, and requests to accept a new level."""
+"""Reads the alerts and statuses that the detector has stored, and stores requests to accept a new level."""
 
 import json
 import time
@@ -17,12 +17,12 @@ from sidecar.store.expiring import Expiring, ExpiringValue
 from sidecar.store.journal import Documents
 
 ALERTS_FOLDER = "alerts"
-"""A document for each series that has had any."""
+"""Holds one document for each series that has ever had an alert."""
 FIRING, STATUS, PROGRESS = ("detector", "firing"), ("detector", "status"), ("detector", "progress")
 _REQUESTS, _MOST_REQUESTS = "accepted-alerts", 20_000
 
 decode_progress = msgpack.Decoder(tuple[int, int]).decode
-"""The minute up to which the detector has run, and the earlier one from which late answers still await it."""
+"""Two minutes: how far the detector has run, and from where it must run again because of late answers."""
 decode_alerts = msgpack.Decoder(list[Alert]).decode
 decode_statuses = msgpack.Decoder(list[SeriesStatus]).decode
 

@@ -1,4 +1,4 @@
-"""What is watched. Every signal gives each answer a loss from 0 to 1, and an alert means that the mean loss rose."""
+"""What alerts watch. Every signal gives each answer a loss from 0 to 1, and an alert means that the mean loss rose."""
 
 from collections.abc import Iterator
 from enum import StrEnum
@@ -39,7 +39,7 @@ class AlertName(StrEnum):
         return REFUSED if self in (AlertName.REFUSAL_SPIKE, AlertName.REFUSAL_CEILING) else HALLUCINATED
 
     def shown(self, loss: float) -> float:
-        """A mean loss as people know it, a score or a share. It also converts back."""
+        """Converts a mean loss to the score or share that users see, or back again."""
         return 1 - loss if self.is_score else loss
 
 

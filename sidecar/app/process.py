@@ -41,6 +41,6 @@ async def serve(service: Service) -> None:
 
 
 async def _freeze_when(warm: asyncio.Event) -> None:
-    """Hides what is loaded for good from the collector. Walking LiteLLM alone stalls the loop for 0.3 s."""
+    """Excludes long-lived objects from garbage collection. Scanning LiteLLM's alone stalls the loop for 0.3 s."""
     await warm.wait()
     gc.freeze()

@@ -1,4 +1,4 @@
-"""The config in force, which follows its file."""
+"""Reloads the config when its file changes."""
 
 from pathlib import Path
 
@@ -27,7 +27,10 @@ class LiveConfig:
         return self.policies
 
     def reload(self, asked: bool = False) -> None:
-        """Compares content, not times, so a swapped link counts as a change. Says how it went if that is news."""
+        """Reloads if the file's content has changed, which also catches a swapped symlink.
+
+        Logs the outcome if it differs from the last one, or if `asked` is set.
+        """
         if self._path is None:
             return
         before, problem = self.policies, None

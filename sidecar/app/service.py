@@ -66,7 +66,7 @@ class Service:
         return self._intake
 
     def why_not_alive(self) -> str | None:
-        """Only what a restart would mend. An outage of the store, the brokers or a judge is waited out."""
+        """Reports only problems that a restart would fix, so not an outage of the store, the brokers or a judge."""
         stuck = self._kafka and not self._kafka.alive and not self.stop.is_set()
         return "the Kafka consumer is stuck" if stuck else None
 

@@ -1,4 +1,7 @@
-"""Settings that save CPU and memory. They hold for a whole process, so the commands make them and not the library."""
+"""Settings that save CPU and memory.
+
+They affect the whole process, so the commands set them and the library does not.
+"""
 
 import ctypes
 import gc

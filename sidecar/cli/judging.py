@@ -56,7 +56,7 @@ def judge_with_progress(
 
 
 def _count_lines(paths: Sequence[Path]) -> int | None:
-    """The bar's end, where files have an exchange a line. Other formats get a bar with no end."""
+    """The total for the progress bar, if the files have one exchange on each line. Other formats give no total."""
     total = 0
     for path in paths:
         if path.suffix.lower() not in (".jsonl", ".ndjson") or not path.is_file():

@@ -26,14 +26,17 @@ from sidecar.traces import TraceReader
 from sidecar.traces.masking import Masker
 
 _READ_AHEAD = 4
-"""Times the judges' capacity. Results wait for those before them, so one slow call must not stall the rest."""
+"""Exchanges in progress, as a multiple of the judges' capacity.
+
+Results are emitted in order, so without reading ahead one slow call would stall the rest.
+"""
 _GIVE_UP_AFTER = 5
 
 
 def with_options(
     config: Config, judge: str | None = None, temperature: str | None = None, criteria: str | None = None
 ) -> Config:
-    """The command line's options, in force for every tenant and domain."""
+    """Applies the command line's options to every tenant and domain."""
     options: dict[str, object] = {}
     # Naming the configured model keeps its address and key.
     if judge is not None:
@@ -62,7 +65,7 @@ async def judge_files(
     emit: Callable[[Result], None],
     only_labelled: bool = False,
 ) -> None:
-    """Emits one result an exchange, in input order. Raises UserError when the judge stays unavailable."""
+    """Emits one result for each exchange, in input order. Raises UserError when the judge stays unavailable."""
     policies = Policies(config)
     async with open_store(config) as store, aclosing(JudgePool(Metrics())) as pool:
         reader = TraceReader(policies, Masker(await store.open()) if config.mask else None, sample=False)

@@ -16,7 +16,7 @@ from sidecar.store.inbox import Timing
 
 
 async def erase_tenant(store: Store, config: Config, tenant: str) -> dict[str, int]:
-    """Returns how much went, by kind. Safe beside running replicas, and safe to repeat."""
+    """Returns how many items were deleted, by kind. Safe while replicas are running, and safe to repeat."""
     label, policies = short_label(tenant), Policies(config)
     # The inbox goes first, so that nothing waiting there can fill the other parts again.
     erased = {"waiting": await store.drop_queues(tenant_prefix(label), Timing(time.time(), config.inbox.horizon))}

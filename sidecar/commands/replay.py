@@ -1,4 +1,4 @@
-"""Sends what the dead letters point at through the inbox again. Nothing is written to the application's topics."""
+"""Queues the records named in the dead-letter topic again. Nothing is written to the application's topics."""
 
 import asyncio
 import time
@@ -26,7 +26,10 @@ from sidecar.store import open_store
 from sidecar.telemetry.metrics import Metrics
 
 AGAIN = "\x1e"
-"""Ends the key of a second attempt. The first has ended for good, and replaying one letter twice is still one key."""
+"""Appended to the key of a replayed exchange, since the inbox would drop its first key as a duplicate.
+
+Replaying one letter twice gives the same key, so nothing is judged twice.
+"""
 
 _LETTERS_AT_ONCE = 2000
 _NEAR = 200
@@ -96,7 +99,10 @@ class _Finder:
         return samples
 
     def _now_readable(self, origins: set[Origin | None]) -> list[Sample]:
-        """All that the records hold, under its own keys: what was judged the first time is a duplicate."""
+        """Every exchange in these records, under its usual key.
+
+        The inbox drops those that were judged the first time.
+        """
         samples: list[Sample] = []
         trace_times: dict[str, float] = {}
         self.counts["gone"] += len(origins)
@@ -115,7 +121,7 @@ class _Finder:
         return (record for record in self._read(offsets) if record.origin in origins)
 
     def _assembled(self, trace_times: dict[str, float]) -> Iterator[Sample]:
-        """The rest of a trace lies in any partition of any OTLP topic, as far away in time as the service waits."""
+        """Finds and assembles whole traces. Their spans may be in any OTLP partition, up to `traces.max_wait` apart."""
         reach = int(self._policies.config.traces.max_wait) + 1
         topics = [topic for topic, format in self._topics.items() if format is not Format.JSON]
         partitions = partitions_of(self._consumer, topics)

@@ -1,4 +1,4 @@
-"""Resolves the config's levels into what applies to one series."""
+"""Works out the settings for one series from the config's global, domain and tenant levels."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -51,10 +51,10 @@ class Policies:
         """The policy of a tenant and a domain. With no tenant, that of the domain as a whole."""
         rates = [rules.sample_rate for _, rules in config.levels() if rules.sample_rate is not None]
         self.highest_sample_rate = 1.0 if config.sample_rate is None else max(rates)
-        """What a trace is sampled at while its series is still unknown."""
+        """The sample rate for a trace whose series is not known yet."""
 
     def is_sampled(self, sample: Sample) -> bool:
-        """At the rate of its own series."""
+        """Whether the sample is kept at its own series' sample rate."""
         return is_sampled(sample.trace_id or sample.key, self.of(sample.tenant, sample.domain).sample_rate)
 
     def judges(self) -> set[JudgeSettings]:

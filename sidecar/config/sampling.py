@@ -1,4 +1,4 @@
-"""Sampling by a hash, so that every replica keeps the same traces and each trace is kept whole."""
+"""Samples by a hash of the trace id, so that all replicas keep the same traces and keep each one whole."""
 
 from hashlib import blake2b
 

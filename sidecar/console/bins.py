@@ -20,7 +20,7 @@ class Bins(NamedTuple):
 
     @classmethod
     def fitting(cls, cells: Cells, length: float, now: float) -> Self:
-        """As fine as the ledger allows while a point has enough answers to mean something."""
+        """The finest step that the ledger holds and that leaves enough answers in each point."""
         finest = DAY if length > HOURS_KEPT else HOUR if length > MINUTES_KEPT else MINUTE
         steps = [step for step in _STEPS if step >= finest and _FEWEST <= length / step <= _MOST]
         answered = cells.only(lambda facet: facet.kind == FacetKind.ANSWER)

@@ -1,4 +1,4 @@
-"""The figures that the console follows over time. Each gives an answer a value from 0 to 1, and shows the mean."""
+"""Computes each signal from the ledger's cells, for the console's charts."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

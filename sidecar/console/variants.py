@@ -1,4 +1,4 @@
-"""Which model and prompt version moved."""
+"""Finds the models and prompt versions whose figures got worse."""
 
 from typing import Any
 
@@ -24,7 +24,8 @@ def variants_json(history: SignalReadings, split: float) -> list[dict[str, Any]]
         np.minimum.at(first, readings.variant, readings.start)
         answered = np.maximum(answered, answers.sum(axis=1))
         shown = means(answers, total)
-        # A new version's first few answers often come just before the estimated start, and are no past to speak of.
+        # A new version's first few answers often come just before the estimated start, and are too few to show as
+        # `before`.
         shown[answers[:, 0] < _FEW_ANSWERS, 0] = np.nan
         moves = _moves(signal, answers, total)
         clearest = np.maximum(clearest, moves)
@@ -62,6 +63,9 @@ def _moves(signal: Signal, answers: Floats, total: Floats) -> Floats:
 
 
 def _fit(loss: Floats, answers: Floats) -> Floats:
-    """The log-likelihood of a coin with this mean. No value from 0 to 1 varies more than that coin."""
+    """The Bernoulli log-likelihood at this mean.
+
+    No variable between 0 and 1 has a larger variance, so the test is cautious.
+    """
     parts = np.stack([loss, answers - loss])
     return np.asarray(np.where(parts > 0, parts * np.log(parts / answers), 0).sum(axis=0))

@@ -1,8 +1,8 @@
-"""Errors that cross the sidecar's parts."""
+"""Errors that pass between the sidecar's packages."""
 
 
 class UserError(Exception):
-    """Something that the user can mend. The message names the cause and the likely fix, and commands print only it."""
+    """Something that the user can fix. The message names the cause and the likely fix, and commands print only that."""
 
 
 class StoreUnavailable(Exception):

@@ -1,4 +1,4 @@
-"""Background loops and batches: the asyncio that the service's parts share."""
+"""Helpers for background loops, batched calls and rate-limited warnings."""
 
 import asyncio
 import logging

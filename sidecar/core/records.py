@@ -1,4 +1,4 @@
-"""What moves between the sources, the readers and the inbox."""
+"""The types that pass between the sources, the readers and the inbox."""
 
 from enum import StrEnum
 
@@ -9,7 +9,7 @@ from tcva.exchange import Exchange
 DEFAULT_LABEL = "default"
 """The tenant or domain of an exchange that names none."""
 SPAN_KEY = "span"
-"""Opens the key of a sample that was traced."""
+"""The start of the key of a sample that came from a trace."""
 
 
 class Format(StrEnum):
@@ -21,7 +21,7 @@ class Format(StrEnum):
 
 
 class Origin(Struct, frozen=True, array_like=True):
-    """Where in Kafka a record lies."""
+    """The position of a record in Kafka."""
 
     topic: str
     partition: int
@@ -45,13 +45,14 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A sampled exchange with its labels, or the reason why there is nothing to judge."""
 
     key: str
-    """What makes it the same exchange when it comes again: trace and span id, else tenant and id, else origin."""
+    """Identifies the exchange if it is delivered again: trace and span id, else tenant and id, else the Kafka position.
+    """
     time: float
     tenant: str = DEFAULT_LABEL
     domain: str = DEFAULT_LABEL
     exchange: Exchange | None = None
     skip: str | None = None
-    """The reason, exactly when there is no exchange."""
+    """Why there is nothing to judge. Set if and only if `exchange` is None."""
     detail: str | None = None
     """Where a skipped row is and what is wrong with it, with no conversation text."""
     id: str | None = None
@@ -71,14 +72,14 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def duplicate_key(self) -> tuple[str, str, str] | None:
-        """Equal for an answer that two traces recorded. Response ids repeat, so their times must be close too."""
+        """Equal for two traces that recorded the same answer. Response ids can repeat, so callers compare times too."""
         if self.exchange and self.response_id and self.key.startswith(SPAN_KEY):
             return self.tenant, self.response_id, self.exchange.answer
         return None
 
 
 class TracePiece(Struct, frozen=True):
-    """The part of a span or log record that matters, on its way to meet the rest of its trace."""
+    """The useful part of one span or log record, which waits in the inbox for the rest of its trace."""
 
     trace: str
     id: str
@@ -92,14 +93,14 @@ class Reject(Struct, frozen=True):
     """Input that can never be judged."""
 
     reason: str
-    """Fit for a label, such as `malformed` or `too_large`."""
+    """A short name that can be a metric label, such as `malformed` or `too_large`."""
     detail: str
     """The cause in words, with no conversation text."""
     origin: Origin | None = None
 
 
 class Reading(Struct):
-    """What some records held."""
+    """The outcome of reading a batch of records."""
 
     samples: list[Sample] = field(default_factory=list)
     pieces: list[TracePiece] = field(default_factory=list)
@@ -107,12 +108,12 @@ class Reading(Struct):
     unsampled: int = 0
     """Plain exchanges and traces that sampling left out."""
     too_old: int = 0
-    """Records from before the horizon."""
+    """Records older than `inbox.horizon`."""
 
 
 class Assembly(Struct, frozen=True):
-    """What the pieces of a trace amount to if no more come."""
+    """The samples that a trace gives if no more of its pieces arrive."""
 
     samples: list[Sample]
     incomplete: bool = False
-    """A piece is visibly missing, so the trace is worth waiting for until its cap."""
+    """A piece is known to be missing, so the trace should wait until `traces.max_wait`."""

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 MAX_LABEL_LENGTH = 100
 
 OTHER = "_other"
-"""The label of whatever is past a cap."""
+"""The label for tenants, domains and versions past their cap."""
 _leading_json = json.JSONDecoder().raw_decode
 
 
@@ -27,15 +27,18 @@ class Series(NamedTuple):
 
 
 def tenant_prefix(tenant: str) -> str:
-    """Starts the names of a tenant's data. The quotes keep one tenant's prefix from starting another's."""
+    """The prefix of a tenant's names in the store.
+
+    It is quoted, so that no tenant's prefix is the start of another's.
+    """
     return json.dumps(tenant)
 
 
 def digest(*parts: str) -> str:
-    """A short name for the parts, in the store."""
+    """A short hash of the parts, for use as a name in the store."""
     return blake2b(json.dumps(parts).encode(), digest_size=12).hexdigest()
 
 
 def short_label(value: str) -> str:
-    """Cuts a long value, and keeps it apart from others that start the same."""
+    """Shortens a long value. A hash at the end keeps it distinct from others with the same start."""
     return value if len(value) <= MAX_LABEL_LENGTH else f"{value[: MAX_LABEL_LENGTH - 9]}~{digest(value)[:8]}"

@@ -1,4 +1,4 @@
-"""Judged answers that are kept, with their text, for people to look at."""
+"""Chooses which judged answers are stored, with their text, for the console."""
 
 import time
 from enum import StrEnum
@@ -13,18 +13,18 @@ from sidecar.store.expiring import Expiring, ExpiringValue
 from tcva.verdicts import Verdict
 
 MAX_KEPT_BYTES = 128 * 1024
-"""Of one answer with its evidence, compressed. A larger one is scored and not kept."""
+"""The limit for one answer with its evidence, compressed. A larger answer is scored but not stored."""
 
 COLLECTION_PREFIX = "answers:"
 PINNED, LABELLED = "pinned", "labelled"
-"""The shelves of copies that last longer: an alert's examples, and answers that someone has labelled."""
+"""Collections of copies that are stored for longer: an alert's examples, and answers that someone has labelled."""
 _REFUSED_KEPT = 10
 _SOUND_KEPT, _SOUND_EVERY = 5, 60.0
 _decode = msgpack.Decoder(Result).decode
 
 
 class Grade(StrEnum):
-    """From worst to best. Each has a shelf."""
+    """From worst to best. Each series has one collection for each grade."""
 
     HALLUCINATED = "hallucinated"
     REFUSED = "refused"
@@ -54,12 +54,12 @@ def decode_answer(value: bytes) -> Result:
 
 
 async def erase_answers(store: Expiring, tenant: str) -> int:
-    """Covers every shelf whose name starts with `COLLECTION_PREFIX` and a series' key."""
+    """Deletes all of a tenant's stored answers, including pinned and labelled ones. Returns how many."""
     return await store.discard(COLLECTION_PREFIX + tenant_prefix(tenant))
 
 
 class AnswerPicker:
-    """Keeps the latest answers of each grade apart, so that a stream of good ones cannot push the bad ones out."""
+    """Stores each grade in a collection of its own, so that many good answers cannot push the bad ones out."""
 
     def __init__(self) -> None:
         self._sound_seen: set[Series] = set()

@@ -1,4 +1,4 @@
-"""Copies the examples of firing alerts to a shelf where they outlast the others."""
+"""Copies the examples of firing alerts to a collection where they are stored for longer."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -23,7 +23,10 @@ SeriesBehind = Callable[[Store, str | None, str, Alert, float], Awaitable[list[S
 
 
 class Pinner:
-    """A follower only so that one replica runs it. Its shelves are erased with the tenant's other answers."""
+    """It derives no document, and is a `Projection` only so that a single replica runs it.
+
+    The copies are erased with the tenant's other answers.
+    """
 
     def __init__(self, series_behind: SeriesBehind) -> None:
         self._series_behind = series_behind
@@ -61,7 +64,7 @@ async def _pin(store: Store, examples: Examples, alert: Alert, series: Sequence[
     distinct = {each.result.sample.exchange: each for each in reversed(loose)}
     loose.sort(key=lambda each: distinct[each.result.sample.exchange] is not each)
     await examples.copy_to(loose[:room], PINNED)
-    # An erasure empties the ledger before the shelves, so this catches one that ran since the answers were read.
+    # The tenant may have been erased since the answers were read. Erasure empties the ledger first, so check that.
     for each in {example.series for example in loose[:room]}:
         if await store.read([(pages.SERIES_FOLDER, each.key)]) == [None]:
             await store.discard(collection_of(each, PINNED))

@@ -1,4 +1,4 @@
-"""Finds the kept answers that show a problem, and keeps an alert's or a labelled one for longer."""
+"""Reads the stored answers, and copies pinned and labelled ones to collections that last longer."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,7 @@ class Example(NamedTuple):
     series: Series
     id: str
     result: Result
-    """At the series' present temperature."""
+    """Scored at the series' current temperature, not at the one in force when it was judged."""
     grade: Grade
     collection: str
 
@@ -101,7 +101,7 @@ class Examples(NamedTuple):
         return sorted(found.values(), key=Example.rank)
 
     def _decoded(self, series: Series, name: str, id: str, value: bytes) -> Example | None:
-        """None for one that was kept under a longer retention than the present one."""
+        """None for an answer that has expired because the retention was shortened after it was stored."""
         result, policy = decode_answer(value), self.policies.of(*series)
         if self._expiry(series, name, result) <= self.now:
             return None

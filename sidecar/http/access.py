@@ -38,7 +38,7 @@ class Access:
         main = config.token.read() if config.token else os.environ.get("TCVA_TOKEN", "").strip()
         tokens = [(tenant.token.read(), Caller(name)) for name, tenant in config.tenants.items() if tenant.token]
         tokens += [(main, Caller())] if main else []
-        # Looking a digest up takes a time that says nothing about the token.
+        # Tokens are looked up by their hash, so the time taken reveals nothing about a token.
         self._callers = {_digest(token): caller for token, caller in tokens}
         if len(self._callers) < len(tokens):
             raise UserError("two tokens are the same: each tenant needs one of its own, and not the main one")
@@ -47,7 +47,7 @@ class Access:
         """Nobody can send over HTTP or use the console."""
 
     def check_host(self, headers: Mapping[str, str]) -> None:
-        """Stops a web page that has pointed its own host name at loopback."""
+        """Blocks DNS rebinding: a web page whose own host name resolves to loopback."""
         host = _host(f"//{headers.get('Host', 'localhost')}")
         if self._loopback and not is_loopback(host) and (host is None or host != self._console_host):
             raise Refused(403, "this sidecar answers to loopback names only; set console.url to add your own")

@@ -1,4 +1,7 @@
-"""From a sample to its result, for the service and the commands alike: cache, budget, judge."""
+"""Turns a sample into a result: tries the cache, reserves budget, calls the judge.
+
+The service and commands share it.
+"""
 
 import asyncio
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The judges in use, and whether each is taking work."""
+"""The pool of judges in use, each with a circuit breaker."""
 
 import asyncio
 import time
@@ -19,14 +19,17 @@ _SHORTEST_BACKOFF, _LONGEST_BACKOFF, _BUSY_BACKOFF = 0.25, 10.0, 0.25
 
 
 class Postponed(Exception):
-    """The judge cannot take the exchange now. `cause` is set when it was asked and did not answer."""
+    """The judge cannot take the exchange before `until`. `cause` is set if it was called and did not answer."""
 
     def __init__(self, pooled: "PooledJudge", until: float, cause: JudgeUnavailable | None = None) -> None:
         self.pooled, self.until, self.cause = pooled, until, cause
 
 
 class PooledJudge:
-    """One judge. In an outage it rests, and then lets one exchange through to see whether that is over."""
+    """One judge behind a circuit breaker.
+
+    After three failures in a row it backs off, and then lets one exchange through to test whether the outage is over.
+    """
 
     def __init__(self, judge: Judge, metrics: Metrics) -> None:
         self.judge = judge
@@ -101,7 +104,10 @@ class JudgePool:
 
     @property
     def capacity(self) -> int:
-        """How many exchanges are worth holding. With several judges, a slow one cannot take every place."""
+        """How many exchanges a worker should lease.
+
+        Each judge has its own share, so a slow one cannot block the rest.
+        """
         return max(QUEUE, sum(pooled.capacity for pooled in self.members.values()))
 
     def get(self, settings: JudgeSettings) -> PooledJudge:

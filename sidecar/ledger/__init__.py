@@ -1,1 +1,1 @@
-"""Counts of tallies over time: a journal of ended exchanges, folded into pages."""
+"""The history of verdicts. Each finished exchange is a journal entry, and entries are summed into pages by time."""

@@ -1,4 +1,4 @@
-"""One ended exchange, as the journal holds it: counts and labels, and no text."""
+"""The journal's entry for one finished exchange: counts and labels, and no text."""
 
 from typing import Self
 from zlib import crc32
@@ -12,7 +12,7 @@ from tcva.verdicts import Tally
 
 
 def conversation_number(conversation: str | None) -> int:
-    """Tells conversations apart without naming them. Zero means that none is known."""
+    """A checksum of the conversation id, so that the journal need not hold the id. Zero if there is none."""
     return crc32(conversation.encode()) or 1 if conversation else 0
 
 
@@ -35,7 +35,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     cached: bool = False
     usage: Usage = NO_USAGE
     repeat: bool = False
-    """Its conversation had already gone wrong, so alerts leave it out."""
+    """Its conversation already had flawed answers, so alerts do not count it. See `alerts/conversations.py`."""
 
     @property
     def assessed(self) -> bool:

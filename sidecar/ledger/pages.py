@@ -1,4 +1,4 @@
-"""Where cells lie in the store: for each series, pages of minutes, then of hours, then of days.
+"""How counts are stored: each series has pages of minutes, which are compacted into hours and then into days.
 
 Every count is in exactly one page, so the pages of a series add up to its whole history.
 """
@@ -46,7 +46,7 @@ class Page(NamedTuple):
         return cells.encode(self.start, self.step) if len(cells) else None
 
     def home(self, now: float) -> "Page":
-        """The page that this one's counts belong in, at their age."""
+        """The page that these counts should be compacted into, given their age. Itself if they are still recent."""
         step = DAY if self.end <= now - HOURS_KEPT else HOUR if self.end <= now - MINUTES_KEPT else MINUTE
         return Page.at(self.start, step) if step > self.step else self
 
@@ -58,7 +58,7 @@ async def all_series(store: Documents) -> list[Series]:
 async def read_history(store: Documents, series: Series, since: float = 0, until: float = float("inf")) -> Cells:
     """The cells whose periods overlap the span, at the finest resolution that is still kept."""
     stored = [page for page in await _pages(store, series) if page.end > since and page.start < until]
-    # A roll-up may move a page between the two reads, so its possible homes are read too.
+    # Compaction may move counts between the two reads, so the coarser pages are read too.
     pages = sorted({Page.at(page.start, step) for page in stored for step in _PAGE_LENGTH if step >= page.step})
     parts = []
     for page, content in zip(pages, await store.read([page.place(series) for page in pages]), strict=True):
@@ -86,7 +86,7 @@ async def fold(store: Documents, entries: Sequence[Entry]) -> Writes:
 
 
 async def compact(store: Documents, series: Series, retention: float, now: float) -> Writes:
-    """The writes that roll a series' old pages up, and drop what is past its retention."""
+    """The writes that merge a series' old pages into coarser ones, and delete counts past the retention."""
     stored, cutoff = await _pages(store, series), now - retention
     stale = [page for page in stored if page.home(now) != page or page.start + page.step <= cutoff]
     pages = sorted({*stale, *(page.home(now) for page in stale)})

@@ -1,4 +1,4 @@
-"""What the replica that folds the journal runs on it."""
+"""The interface for anything that is derived from the journal, such as alerts and the console's totals."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -10,7 +10,7 @@ from sidecar.store.journal import Writes
 
 
 class Projection(Protocol):
-    """Derives documents from the journal. Its writes and the end of the entries are committed in one step.
+    """Derives documents from the journal. Its writes are committed in the same step that removes the entries.
 
     It may hold state in memory: whenever that could differ from the store, `load` is called before anything else.
     """
@@ -18,14 +18,15 @@ class Projection(Protocol):
     async def load(self, store: Store) -> None: ...
 
     def mark(self, entries: list[Entry], now: float) -> list[Entry]:
-        """The entries as the ledger is to count them. It is called just before `advance`."""
+        """May set flags on the entries before they are counted. It is called just before `advance`."""
 
     async def advance(
         self, store: Store, entries: Sequence[Entry], policies: Policies, now: float, caught_up: bool
     ) -> Writes:
-        """Called every few seconds, also with no entries. They come once each, in the order of ending, not of time.
+        """Returns the writes for these entries. It is called every few seconds, even with no entries.
 
-        `caught_up` is False while the journal holds more. Heavy work belongs in a thread.
+        Each entry comes once, in the order in which jobs finished, which is not the order of their times. `caught_up`
+        is False while the journal holds more. Heavy work belongs in a thread.
         """
 
     async def forget(self, store: Store, tenant: str) -> Writes:

@@ -1,4 +1,4 @@
-"""Folds the journal into the ledger's pages and runs its followers, on the one replica that holds the lease."""
+"""Adds the journal's entries to the ledger's pages and runs the projections, on the replica with the leader lease."""
 
 import asyncio
 import secrets
@@ -21,13 +21,16 @@ _BATCH = 5000
 _LEASE = 15.0
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 _PAUSE_PER_SERIES = 0.03
-"""A round costs by its series. So a small ledger is a second behind, and a large one takes little of a core."""
+"""The pause grows with the series that a round touched.
+
+A small ledger stays a second behind, and a large one uses little CPU.
+"""
 _SWEEP_EVERY = 300.0
 _COMPACTED_AT_ONCE = 50
 
 
 class LedgerWriter:
-    """The lease only saves double work. What keeps the ledger exact is that a commit fails after any other."""
+    """The lease only avoids duplicate work. Counts stay exact because a commit fails if another came since its read."""
 
     def __init__(self, store: Store, projections: Sequence[Projection], policies: Callable[[], Policies]) -> None:
         self._store, self._projections, self._policies = store, projections, policies
@@ -46,7 +49,7 @@ class LedgerWriter:
                 await self._store.acquire_leader_lease(self._name, time.time(), 0)
 
     async def fold(self, now: float) -> bool:
-        """Folds one batch. Returns whether that emptied the journal."""
+        """Moves one batch of entries from the journal into the pages. Returns whether that emptied the journal."""
         journal = await self._read(_BATCH)
         entries, caught_up = list(map(decode_entry, journal.entries)), len(journal.entries) < _BATCH
         self._series_touched = len({(entry.tenant, entry.domain) for entry in entries})
@@ -65,7 +68,7 @@ class LedgerWriter:
         await self._commit(journal, writes)
 
     async def erase(self, tenant: str) -> int:
-        """Removes a tenant from the ledger and its followers, with or without the lease. Returns its series' count."""
+        """Removes a tenant from the ledger and the projections, and returns how many series it had. Needs no lease."""
         while True:
             if not await self.fold(time.time()):
                 continue
@@ -102,7 +105,7 @@ class LedgerWriter:
 
     async def _read(self, limit: int) -> JournalBatch:
         journal = await self._store.read_journal(limit)
-        # Until the commit succeeds, the followers' memory may be ahead of the store.
+        # Until the commit succeeds, the projections' memory may be ahead of the store.
         known, self._revision = self._revision, None
         if journal.revision != known:
             for projection in self._projections:

@@ -1,4 +1,4 @@
-"""Turns the traces that are due into jobs."""
+"""Assembles traces into jobs, once no more of their spans are expected."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ from sidecar.store.inbox import DueTrace, Inbox, Timing
 _BATCH = 200
 _POLL, _LONGEST_PAUSE = 0.02, 1.0
 _LOOK_AGAIN = 3.0
-"""A trace that waits for a lagging partition, or whose replica has died, falls due again after this long."""
+"""A leased trace is due again after this many seconds, if it waits for a lagging partition or its replica has died."""
 
 
 class Assembler:
@@ -51,7 +51,7 @@ class Assembler:
         return 0 if len(traces) == _BATCH else _POLL
 
     async def _idle_pause(self) -> float:
-        """While the inbox holds no trace, none can fall due before it has settled."""
+        """With no trace in the inbox, none can be due for `settle` seconds, so the assembler can sleep that long."""
         if (await self._intake.depth()).traces:
             return _POLL
         timing = self._intake.timing()

@@ -1,4 +1,4 @@
-"""The sources' way into the inbox: read, sample, label, queue, and keep the inbox within its bounds."""
+"""The entry point for all sources: reads records, samples and labels them, and writes them to the inbox."""
 
 import asyncio
 import math
@@ -43,7 +43,10 @@ class Intake:
         self._extra_parts: Counter[str] = Counter()
         self._own_read_up_to = math.inf
         self.reading_since = time.time()
-        """The start, or the end of the store's last outage. Before it no partition could catch up."""
+        """When this replica started, or when the store's last outage ended.
+
+        Kafka partitions could not catch up before that.
+        """
         self.arrivals = Arrivals(store, metrics)
         self.queued = asyncio.Event()
         """Set when this replica has queued jobs."""
@@ -60,7 +63,7 @@ class Intake:
         return Timing(time.time(), config.inbox.horizon, config.traces.settle, config.traces.max_wait)
 
     def read(self, records: Iterable[Record]) -> Reading:
-        """Takes CPU and does no I/O. Any thread may call it."""
+        """Parses and samples records. It uses CPU but does no I/O, and any thread may call it."""
         timing, records = self.timing(), list(records)
         recent = [record for record in records if not timing.is_too_old(record.time)]
         reading = self.reader.read(recent)
@@ -68,7 +71,10 @@ class Intake:
         return reading
 
     async def write(self, reading: Reading, writer: str = "") -> int:
-        """Returns the writer's serial, which rises by one with each call unless the store has lost writes."""
+        """Writes to the inbox and returns this writer's serial number.
+
+        The number rises by one with each call. Any other step means that the store has lost writes.
+        """
         samples, pieces = reading.samples, reading.pieces
         # Large batches go in parts, so that no single step holds the store up.
         receipts = []
@@ -81,12 +87,12 @@ class Intake:
         self.arrivals.count("too_old", reading.too_old)
         for reject in reading.rejects:
             self.arrivals.count("rejected", 1, reject.reason)
-        # Every part takes a serial, so that the loss of any shows.
+        # The store numbers each part, so the loss of any part shows. The caller sees one step for the whole call.
         self._extra_parts[writer] += len(receipts) - 1
         return receipts[-1].serial - self._extra_parts[writer]
 
     async def jobs(self, samples: Sequence[Sample]) -> list[Job | None]:
-        """None for a sample that is past the horizon, where a repeat could no longer be recognised."""
+        """A job for each sample. None for one older than `inbox.horizon`, since it could be an unnoticed duplicate."""
         timing, pairs = self.timing(), [Series(sample.tenant, sample.domain) for sample in samples]
         labelled = await self._labels.resolve(dict.fromkeys(pairs), self._policies().config, timing.now)
         queues = {pair: series.key for pair, series in labelled.items()}
@@ -96,7 +102,7 @@ class Intake:
         return jobs
 
     async def note(self, receipt: Receipt, jobs: int) -> None:
-        """Counts what the store made of some jobs, and thins the inbox if they overfilled it."""
+        """Counts the jobs that the store queued or dropped, and sheds load if the inbox is now too full."""
         self.arrivals.count("queued", jobs - receipt.duplicates)
         self.arrivals.count("duplicate", receipt.duplicates)
         self.arrivals.count("late_piece", receipt.late)
@@ -108,20 +114,26 @@ class Intake:
             await self._shedder.shed(inbox)
 
     async def depth(self) -> Depth:
-        """As it was up to `DEPTH_LASTS` seconds ago."""
+        """The size of the inbox, cached for `DEPTH_LASTS` seconds."""
         if time.monotonic() > self._depth_time + DEPTH_LASTS:
             self._depth, self._depth_time = await self._store.depth(), time.monotonic()
         return self._depth
 
     async def is_full(self) -> bool:
-        """Whether the sources must wait. Pieces of traces cannot be thinned, so too many of them always mean yes."""
+        """Whether the sources must wait.
+
+        Pieces of traces cannot be shed, so too many of them always make sources wait.
+        """
         inbox, depth = self._policies().config.inbox, await self.depth()
         at_bounds = depth.jobs >= inbox.max_exchanges or depth.job_bytes >= inbox.max_megabytes * 2**20
         too_many_pieces = depth.traces >= inbox.max_exchanges or depth.trace_bytes >= inbox.max_megabytes * 2**20
         return too_many_pieces or (at_bounds and inbox.when_full == "pause")
 
     async def report_lag(self, writer: str, read_up_to: float, lasts: float) -> None:
-        """Tells all replicas, for `lasts` seconds, that this one may have unread pieces from that time on."""
+        """Tells all replicas that this one may have unread spans newer than `read_up_to`.
+
+        It expires after `lasts` seconds.
+        """
         now = time.time()
         self._own_read_up_to = float(read_up_to)
         report = ExpiringValue(
@@ -136,5 +148,5 @@ class Intake:
     async def read_up_to(self) -> float:
         """The record time before which every replica has read its partitions."""
         reports = await self._store.list_latest(_LAG_COLLECTION, _MOST_REPLICAS, time.time())
-        # Its own too: after an outage the reports in the store have expired.
+        # Include this replica's own position, since the reports in the store expire during an outage.
         return min([self._own_read_up_to, *(msgpack.decode(value, type=float) for _, value in reports)])

@@ -1,4 +1,4 @@
-"""Gives each tenant and domain its series, within the caps on label values that the replicas share."""
+"""Caps the number of tenant and domain labels across all replicas. Names past a cap become `_other`."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,7 @@ from sidecar.core.time import DAY
 from sidecar.store.counters import LabelSlots
 
 IDLE = 7 * DAY
-"""A name that is not seen for this long gives its place up."""
+"""A label that is not seen for this long frees its slot."""
 
 _REMEMBER_FOR = 600.0
 _MOST_REMEMBERED = 20_000

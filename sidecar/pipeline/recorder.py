@@ -1,4 +1,4 @@
-"""Ends exchanges: into the ledger first, and only then out to metrics, sinks and the console."""
+"""Records each result: first in the journal, and only then in metrics, sinks and the console's examples."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -29,7 +29,7 @@ class Recorder:
         """Takes a job and its result."""
 
     async def end_all(self, ended: Sequence[tuple[Job, Result]]) -> list[bool]:
-        """False for a job that another replica had ended."""
+        """Finishes the jobs. Returns False for each one that another replica had already finished."""
         policies, now = self._policies(), time.time()
         entries = [Entry.of(result, Series.from_key(job.queue)) for job, result in ended]
         endings = [FinishedJob(job.key, msgpack.encode(entry)) for (job, _), entry in zip(ended, entries, strict=True)]
@@ -45,7 +45,7 @@ class Recorder:
             if answer := self._picker.pick(result, entry.series, retention, policies.config.limits):
                 answers.append(answer)
         if answers:
-            # Examples are not worth holding work up for.
+            # Losing a few examples is better than delaying work until the store is back.
             with suppress(StoreUnavailable):
                 await self._store.put(answers, now)
         return firsts

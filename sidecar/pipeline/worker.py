@@ -1,4 +1,4 @@
-"""Leases jobs as the judges have room, and sees each to its end or back into the inbox."""
+"""Leases jobs while the judges have room, and either finishes each job or returns it to the inbox."""
 
 import asyncio
 import time
@@ -17,7 +17,7 @@ from sidecar.pipeline.recorder import Recorder
 from sidecar.store.inbox import Inbox, Job
 
 _POLL, _IDLE_POLL = 0.05, 0.25
-"""How soon jobs that another replica queued are seen. The replica's own wake it at once."""
+"""Seconds between polls for jobs that other replicas queued. This replica's own jobs wake the worker at once."""
 _MOST_STRIKES, _MOST_SUSPECTS = 8, 10_000
 _MAY_BE_THE_EXCHANGES_FAULT = ("timeout", "provider_error")
 
@@ -108,7 +108,10 @@ class Worker:
             return unjudged(sample, policy, Outcome.FAILED, "internal_error")
 
     def _strikes_out(self, job: Job, reason: str, successes: int) -> bool:
-        """An exchange that keeps failing while others succeed is the fault itself. In an outage none strikes out."""
+        """Whether to give up on an exchange because it keeps failing while the judge answers others.
+
+        In an outage nothing succeeds, so no exchange is given up.
+        """
         if reason not in _MAY_BE_THE_EXCHANGES_FAULT:
             return False
         strikes, successes_then = self._suspects.pop(job.key, (0, successes))

@@ -22,7 +22,7 @@ Message = tuple[bytes | None, bytes]
 
 
 class DeadLetter(msgspec.Struct, frozen=True):
-    """Where something that could not be judged lies. It holds no conversation text."""
+    """The Kafka position of something that could not be judged. It holds no conversation text."""
 
     reason: str
     topic: str | None = None

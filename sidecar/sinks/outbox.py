@@ -25,7 +25,7 @@ class Destination(Protocol[T_contra]):
     """Called by one thread, which it may block."""
 
     def connect(self) -> None:
-        """Returns once it is worth sending. Raises UserError, and is then asked again."""
+        """Returns once the destination is ready. If it raises UserError, it is called again later."""
 
     def send(self, items: Sequence[T_contra]) -> int:
         """Returns how many arrived. The others are not tried again."""

@@ -1,4 +1,4 @@
-"""Does for files and `tcva inspect` what the inbox does for the service: joins traces, and drops a second copy."""
+"""Joins spans into traces and drops duplicate answers in memory, for commands that run without the inbox."""
 
 from collections.abc import Iterable, Iterator
 

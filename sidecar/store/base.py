@@ -1,6 +1,6 @@
-"""The one interface to everything that replicas share.
+"""The store holds everything that replicas share. Each of its jobs has a protocol of its own, and `Store` joins them.
 
-The store holds bytes and makes steps atomic. What the bytes mean is decided above it, once for both back ends.
+The store holds bytes and makes steps atomic. The code above it decides what the bytes mean, once for both back ends.
 Every method may raise StoreUnavailable.
 """
 

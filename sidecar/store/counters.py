@@ -15,6 +15,9 @@ class LabelSlots(Protocol):
     async def reserve_labels(
         self, group: str, names: Sequence[str], capacity: int, now: float, idle: float
     ) -> list[bool]:
-        """Gives each name a place in a group while there is room. A name unseen for `idle` seconds loses its place."""
+        """Reserves one of a group's `capacity` slots for each name, and returns whether each has one.
+
+        A name that is not reserved again within `idle` seconds loses its slot.
+        """
 
     async def release_labels(self, group: str, prefix: str) -> None: ...

@@ -7,14 +7,14 @@ from msgspec import Struct
 
 
 class ExpiringValue(Struct, frozen=True):
-    """A value on a shelf: a bounded collection whose values expire."""
+    """A value in a named collection of limited size."""
 
     collection: str
     name: str
     value: bytes
     expires: float
     capacity: int
-    """Past this many values the shelf drops those that expire soonest."""
+    """The most values in the collection. Past it, those that expire soonest are dropped."""
 
 
 class Expiring(Protocol):
@@ -23,10 +23,10 @@ class Expiring(Protocol):
     async def fetch(self, collection: str, names: Sequence[str], now: float) -> list[bytes | None]: ...
 
     async def list_latest(self, collection: str, limit: int, now: float) -> list[tuple[str, bytes]]:
-        """Names and values, those that expire last first."""
+        """Up to `limit` names and values, starting with those that expire last."""
 
     async def discard(self, collection_prefix: str, name_prefix: str = "") -> int:
-        """Deletes values by how their shelf's name and their own name start."""
+        """Deletes the values whose collection and name have these prefixes. Returns how many."""
 
     async def sweep(self, now: float) -> None:
         """Frees what has expired, where the back end does not do that by itself."""

@@ -8,12 +8,12 @@ from msgspec import Struct
 from sidecar.core.records import TracePiece
 
 FRESH_FOR = 180.0
-"""Work whose time is this recent goes before any backlog."""
+"""Jobs at most this many seconds old are leased before older ones."""
 DUPLICATE_WITHIN = 30.0
-"""How close in time two jobs with one `twin` must be to count as one exchange."""
+"""Two jobs with the same `duplicate_key` are one exchange if their times are at most this many seconds apart."""
 DUPLICATE_MEMORY = 900.0
 CLOCK_SLACK = 3600.0
-"""Ended keys are remembered this much past the horizon, for clocks that disagree."""
+"""The keys of finished jobs are remembered this much longer than the horizon, in case clocks disagree."""
 WRITER_MEMORY = 86400.0
 
 
@@ -23,15 +23,15 @@ class Job(Struct, frozen=True, array_like=True):
     key: str
     """A hex digest. No key is queued or ended twice within the horizon."""
     queue: str
-    """Lanes take turns."""
+    """The key of its series. Each series has a queue, and the queues take turns."""
     time: float
     body: bytes
     duplicate_key: str = ""
-    """Marks one answer that was recorded in two traces."""
+    """Equal for two traces that recorded the same answer. Empty if that cannot happen."""
 
 
 class Timing(Struct, frozen=True):
-    """The clock and the settings that the inbox works by."""
+    """The current time, and the config's `inbox.horizon`, `traces.settle` and `traces.max_wait`."""
 
     now: float
     horizon: float
@@ -56,7 +56,7 @@ class Receipt(Struct, frozen=True):
     late: int
     """Pieces of traces that were already closed."""
     serial: int
-    """Counts the writer's calls. It falls behind when the store has lost writes."""
+    """How many times this writer has called `accept`. It is lower than expected if the store has lost writes."""
     depth: Depth
 
 
@@ -81,35 +81,44 @@ class Inbox(Protocol):
     async def accept(
         self, jobs: Sequence[Job], pieces: Sequence[TracePiece], timing: Timing, writer: str = ""
     ) -> Receipt:
-        """Queues jobs, and adds pieces to their traces, which fall due `settle` later or `max_wait` after the first."""
+        """Queues jobs, and adds pieces to their traces.
+
+        A trace is due `settle` seconds after its latest piece, or `max_wait` after its first, whichever comes sooner.
+        """
 
     async def lease_traces(self, limit: int, now: float, until: float) -> list[DueTrace]:
         """Takes due traces. They are due again at `until` unless they are closed."""
 
     async def close_traces(self, closings: Sequence[tuple[DueTrace, Sequence[Job]]], timing: Timing) -> Receipt:
-        """Swaps each trace for its jobs, unless a piece has joined it since it was leased.
+        """Deletes each trace's pieces and queues its jobs, unless a piece has arrived since the trace was leased.
 
-        A trace that gave jobs takes no more pieces.
+        Once a trace has produced jobs, later pieces are dropped and counted as late.
         """
 
     async def defer_traces(self, traces: Sequence[DueTrace], max_wait: float) -> None:
-        """Leaves each trace until its cap or its next piece, unless one has joined it since it was leased."""
+        """Postpones each trace until `max_wait` or its next piece, unless a piece has arrived since it was leased."""
 
     async def lease(self, limit: int, now: float, until: float) -> list[Job]:
-        """Takes each lane's newest job in turn, fresh work first. Jobs return at `until` unless renewed or ended."""
+        """Leases the newest job of each queue in turn, recent jobs first.
+
+        A job returns to its queue at `until`, unless it is renewed or finished.
+        """
 
     async def lease_surplus(self, count: int, until: float) -> list[Job]:
-        """Takes jobs at random from the longest lanes."""
+        """Leases jobs at random from the longest queues, so that they can be shed."""
 
     async def renew(self, keys: Sequence[str], until: float) -> None: ...
 
     async def release(self, keys: Sequence[str], paused_until: float = 0) -> None:
-        """Puts leased jobs back. Their lanes give out nothing before `rest_until`."""
+        """Returns leased jobs to their queues, and pauses those queues until `paused_until`."""
 
     async def finish(self, endings: Sequence[FinishedJob], timing: Timing) -> list[bool]:
-        """Ends each job and journals its entry in one step. False for a job that had already ended."""
+        """Deletes each job and appends its entry to the journal, in one step.
+
+        False for a job that was already finished.
+        """
 
     async def drop_queues(self, prefix: str, timing: Timing) -> int:
-        """Ends, with no entry, the waiting and leased jobs of the lanes whose names start so."""
+        """Deletes the waiting and leased jobs of every queue with this prefix, and writes no journal entries."""
 
     async def depth(self) -> Depth: ...

@@ -10,20 +10,20 @@ Writes = dict[tuple[str, str], bytes | None]
 
 
 class JournalBatch(Struct, frozen=True):
-    """The oldest entries that are not yet folded into documents."""
+    """The oldest entries that have not been added to the documents yet."""
 
     revision: str
     """Changes with every `commit`."""
     entries: list[bytes]
     position: str
-    """Of the last of them."""
+    """The journal position of the last entry."""
 
 
 class Documents(Protocol):
     """Read access. Documents are written only by `Journal.commit`."""
 
     async def read(self, places: Sequence[tuple[str, str]]) -> list[bytes | None]:
-        """Documents by folder and name, as they were at one moment."""
+        """Reads documents by folder and name, all in one atomic step."""
 
     async def read_folder(self, folder: str) -> dict[str, bytes]: ...
 
@@ -34,7 +34,7 @@ class Journal(Protocol):
     """`Inbox.finish` appends the entries."""
 
     async def acquire_leader_lease(self, holder: str, now: float, until: float) -> bool:
-        """Takes or extends the lease on folding the journal. An `until` in the past gives it up."""
+        """Takes or extends the lease that makes one replica the ledger's writer. An `until` in the past releases it."""
 
     async def read_journal(self, limit: int) -> JournalBatch: ...
 

@@ -1,4 +1,4 @@
-"""Counts of what arrived, for all replicas together. Unlike the ledger they count a replayed record again."""
+"""Counts what arrived, summed over all replicas. Unlike the ledger, it counts a redelivered record again."""
 
 import time
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The way in: records to samples and pieces, and a trace's pieces to samples."""
+"""Reads records into samples and trace pieces, and assembles a trace's pieces into samples."""
 
 import codecs
 import json
@@ -147,7 +147,7 @@ class _Sampled(dict[bytes | str, bool]):
 
 
 def is_json_lines(data: bytes) -> bool:
-    """As against one indented document, in which no object both opens and closes at the margin."""
+    """Whether it is JSON Lines. In one indented document, no object opens and closes on an unindented line."""
     return re.search(rb'(?m)^\{[ \t]*".*\}[ \t\r]*$', data) is not None and b"\n" in data.strip()
 
 
@@ -168,6 +168,6 @@ def _reject(error: Exception, record: Record, place: str = "") -> Reject:
 
 
 def _fault(error: Exception) -> str:
-    """Where it happened. The message could quote the conversation."""
+    """Where the error was raised. Its message is left out, since it could quote the conversation."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__} in {frame.name}, line {frame.lineno}"

@@ -58,7 +58,7 @@ REMEDIES: dict[str, str] = {
     ),
     Skip.FILTERED: "traces.only or traces.ignore in the config leaves it out.",
     Skip.OWN_JUDGE: "It is one of the sidecar's own judge calls. Nothing to change here.",
-    Skip.MALFORMED: "The record is not valid protobuf or JSON, or a field has the wrong type. Mend its producer.",
+    Skip.MALFORMED: "The record is not valid protobuf or JSON, or a field has the wrong type. Fix its producer.",
     Skip.WRONG_FORMAT: "The record is not what its topic or endpoint is set to hold. Check kafka.topics or the URL.",
     Skip.TOO_LARGE: "The record is past the size limit. Send smaller batches.",
     Skip.TOO_DEEP: "The record is nested too deeply. Flatten the value, or send it as text.",

@@ -1,4 +1,4 @@
-"""The one form that every dialect is read into, and that waits in the inbox."""
+"""The common form that every dialect's spans are read into. Trace pieces wait in the inbox in this form."""
 
 from collections.abc import Callable
 from enum import IntEnum, auto
@@ -31,7 +31,7 @@ class Part(Struct, array_like=True, gc=False):
     lost: bool = False
     """The text is cut, hidden or was never recorded."""
     name: str = ""
-    """Of the tool or the document."""
+    """The name of the tool or the document."""
     id: str = ""
     """Ties a result to its call."""
     failed: bool = False

@@ -106,7 +106,7 @@ async def test_an_erased_tenant_leaves_no_trace(world):
     world.entries = [each for each in world.entries if each.tenant != "acme2"]
     await world.writer.fold(NOW)
     await world.check()
-    tables = map(summary.Table.decode, (await world.store.read_folder(summary.FOLDER)).values())
+    tables = map(summary.SummaryTable.decode, (await world.store.read_folder(summary.FOLDER)).values())
     assert "acme2" not in str([table.series for table in tables]) + str(await world.store.read_folder("console"))
 
 

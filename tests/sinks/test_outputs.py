@@ -62,7 +62,7 @@ def events(receiver):
 def publish(results, **config):
     """Returns the sink's counts once it has closed."""
     registry = CollectorRegistry()
-    [sink] = open_sinks(Config.model_validate(config), registry)
+    [sink], _ = open_sinks(Config.model_validate(config), registry)
     for result in results:
         sink.publish(result)
     sink.close()
@@ -110,7 +110,7 @@ def test_what_a_sink_misses_is_counted(receiver, kafka, monkeypatch):
 
 def test_results_wait_for_their_topic(kafka):
     topic, registry = unique("results"), CollectorRegistry()
-    [sink] = open_sinks(
+    [sink], _ = open_sinks(
         Config.model_validate({"kafka": {"brokers": [kafka.address], "results_topic": topic}}), registry
     )
     sink.publish(FLAWED)

@@ -1,4 +1,4 @@
-"""Learns how each row behaves when it is healthy: its daily cycle, its bursts and its wobble."""
+"""Learns how each row behaves when healthy: its daily cycle, its bursts, and how much its level varies by the hour."""
 
 from typing import NamedTuple
 
@@ -8,14 +8,17 @@ from sidecar.alerts.watches import Sums
 from sidecar.core.arrays import Floats
 
 LOWEST_USUAL = 0.005
-"""A usual loss under this is treated as this, so that a spotless past does not make three answers an incident."""
+"""The floor for the usual loss, so that after a flawless history three bad answers are not an incident."""
 SLOW_HOURS = 6
-"""Windows at least this long are allowed the slow wobble."""
+"""Windows of at least this many hours use `slow_variance` instead of `hourly_variance`."""
 _ASSUMED_VARIANCE = 0.1**2
 _ASSUMED_WEIGHT = 2 / _ASSUMED_VARIANCE**2
-"""The assumed wobble counts as much as two hours of exact measurement."""
+"""The weight of the assumed variance: as much as two hours of exact measurement."""
 _UNSEEN_VARIANCE, _UNSEEN_CYCLE = 0.1, 0.15
-"""Allowed on top with no past at all. The first fades with every hour, and the second is gone after a day."""
+"""Extra variance for a row with no history.
+
+The first shrinks with every hour seen, and the second is gone after a day.
+"""
 _BURST_MINUTES = 15
 _TAIL = 1.25
 _IMPROVEMENT = 1.6
@@ -32,13 +35,14 @@ class Baseline(NamedTuple):
     hourly_variance: Floats
     """The variance of the true level from hour to hour, relative to the level."""
     slow_variance: Floats
+    """The same, between periods of `SLOW_HOURS`."""
     cycle: Floats
     """A factor on the level for each hour of the day, counted from the first of the hours that it was learned from."""
 
 
 def learn(totals: Floats, hours: Sums, minutes: Sums) -> Baseline:
     """From the healthy sums: in all, for whole days by the hour, and for whole hours by the minute."""
-    # One imagined whole loss keeps a short past from looking steadier than it is.
+    # Adding one pseudo-answer with full loss keeps a short history from looking steadier than it is.
     answers, loss, squared = totals + 1
     mean = np.clip(loss / answers, LOWEST_USUAL, 1 - LOWEST_USUAL)
     steady = np.clip(1 - (squared / answers - mean**2) / (mean * (1 - mean)), 0, 0.9)
@@ -83,12 +87,15 @@ def forget_worse_past(hours: Sums) -> None:
 
 
 def _with_tail(variance: Floats, ordinary: float) -> Floats:
-    """Bursts and wobble have heavier tails than the test assumes, so what is beyond the ordinary counts for more."""
+    """Inflates the variance above `ordinary`, since real traffic has heavier tails than the test assumes."""
     return variance + _TAIL * np.maximum(variance - ordinary, 0)
 
 
 def _settled_days(hours: Sums) -> Sums:
-    """By row, day and hour. The last day is left out where it can be spared, lest a slow rise pass for wobble."""
+    """The sums by row, day and hour.
+
+    Given enough other days, the last is left out, so that a slow rise is not learned as normal variance.
+    """
     days = hours[:2].reshape(2, hours.shape[1], -1, 24)
     # Empty days cost as much as full ones, and most of a young history is empty.
     days = days[:, :, min(int(days[0].any(axis=(0, 2)).argmax()), days.shape[2] - 1) :].copy()
@@ -109,7 +116,10 @@ def _burstiness(minutes: Sums, steady: Floats) -> Floats:
 
 
 def _cycle(loss: Sums, expected: Sums, chance: Sums) -> tuple[Floats, Sums]:
-    """The daily cycle, trusted as far as the other days foretell each day, and what they foretell."""
+    """Returns the daily cycle and the loss that it predicts.
+
+    The cycle is shrunk by how badly other days predict each day.
+    """
     near = np.stack([loss - expected, expected])
     near += np.roll(near, 1, axis=3) + np.roll(near, -1, axis=3)
     all_days = near.sum(2, keepdims=True)
@@ -124,7 +134,7 @@ def _level_variance(loss: Sums, expected: Sums, chance: Sums, hours: int, assume
     """The relative variance that chance does not explain, in stretches of so many hours."""
     loss, expected = (each.reshape(len(chance), -1, hours).sum(2) for each in (loss, expected))
     precision = 1 / (chance[:, None] + _ASSUMED_VARIANCE * expected) ** 2
-    # A change of level, or an incident that went unnoticed, must not pass for so much wobble that it hides the next.
+    # Deviations are clipped, or an unnoticed incident would inflate the variance enough to hide the next one.
     variance = chance[:, None] * expected
     room = 3 * np.sqrt(variance)
     unexplained = (np.clip(loss - expected, -room - 0.3 * expected, room + expected) ** 2 - variance) * precision

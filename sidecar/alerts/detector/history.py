@@ -1,4 +1,4 @@
-"""The recent past of every watch, by event time. It is a view of the ledger, so the order of arrival leaves no mark."""
+"""The recent sums of every watch, by the answers' own time. The order in which answers arrived makes no difference."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Tuning(NamedTuple):
     """A row's settings."""
 
     period: float
-    """Minutes to a false alarm of this row alone."""
+    """The mean number of minutes between false alarms of this row."""
     smallest_ratio: float
     smallest_change: float
 
@@ -76,19 +76,25 @@ class History:
         return row
 
     def is_watched(self, watch: Watch) -> bool:
-        """Whether the config asks for it, as it may not for a domain's row or for a stored alert."""
+        """Whether the config asks for this watch.
+
+        It may not, for a domain's row or for an alert stored under an older config.
+        """
         wanted = rules_for(self.policies.of(watch.tenant, watch.domain), watch.criterion)
         return any((each.alert, each.rule) == (watch.alert, watch.rule) for each in wanted)
 
     def learns(self, row: int) -> bool:
-        """Whether the row is held to a baseline. The domain of a single tenant would only repeat its alerts."""
+        """Whether the row is compared with a learned baseline.
+
+        A domain with one tenant is not: it would repeat its alerts.
+        """
         watch = self.watches[row]
         if watch.tenant is None:
             return len(self.members[row]) > 1 and self.is_watched(watch)
         return row not in self.fixed_limits
 
     def adopt(self, policies: Policies) -> bool:
-        """Takes on a reloaded config, unless the sums might differ under it."""
+        """Switches to a reloaded config. Returns False if that could change the sums, which must then be read again."""
         if policies is not self.policies and _detector_config(policies) == _detector_config(self.policies):
             self.policies = policies
         return policies is self.policies

@@ -28,7 +28,7 @@ class Windows(NamedTuple):
     """The loss that every answer is taken to have."""
     burstiness: Floats
     effective_sample_size: Floats
-    """The number of independent answers that would say as much."""
+    """The number of independent answers that would carry as much information."""
     period: Floats
     smallest: Floats
     """The least rise of the mean that is worth an alert."""
@@ -59,7 +59,7 @@ class Windows(NamedTuple):
         )
 
     def rise(self, known: Floats) -> Floats:
-        """By how much the evidence for a rise passes its threshold, where `usual` rests on `known` answers."""
+        """The log likelihood ratio for a rise, minus its threshold. `known` is how many answers `usual` comes from."""
         now, usual, known = self._share(self.mean), self._share(self.usual), known / self.burstiness
         both = np.clip(
             (self.effective_sample_size * now + known * usual) / (self.effective_sample_size + known + _TINY),
@@ -72,13 +72,16 @@ class Windows(NamedTuple):
         return np.where(matters, evidence - self._threshold(self.period, usual) - _MARGIN, -np.inf)
 
     def recovery(self, level: Floats, period: float) -> Floats:
-        """The same for the mean being back at `usual` and no longer at `level`, wrong about once in `period`."""
+        """Like `rise`, for the mean having returned from `level` to `usual`. It errs about once in `period` minutes."""
         now, usual, level = self._share(self.mean), self._share(self.usual), self._share(level)
         evidence = self.effective_sample_size * (_divergence(now, level) - _divergence(now, usual))
         return evidence - self._threshold(period, usual)
 
     def _threshold(self, period: float | Floats, usual: Floats) -> Floats:
-        """Each length of window gets the same allowance, so it is lower for those that come round less often."""
+        """Each window length may raise equally many false alarms.
+
+        Long windows are tested afresh less often, so their threshold is lower.
+        """
         fresh_every = self.minutes / np.clip(self.answers * usual, 0.01, 1)
         return np.asarray(np.log(np.maximum(period / fresh_every, 100)))
 
@@ -87,7 +90,7 @@ class Windows(NamedTuple):
 
 
 def may_have_risen(answers: Floats, loss: Floats, usual: Floats, steady: Floats) -> NDArray[np.bool_]:
-    """A quick sieve: the evidence is never more than chi-squared, and every threshold is over 5."""
+    """A quick filter: the likelihood ratio is never more than chi-squared, and every threshold is over 5."""
     excess = loss - answers * usual
     return (excess >= _LEAST_EXCESS) & (excess**2 > 5 * answers * usual * (1 - usual) * (1 - steady))
 

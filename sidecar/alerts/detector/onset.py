@@ -12,13 +12,13 @@ from sidecar.core.arrays import Floats, Ints
 WARM_ANSWERS = 200
 """A row with fewer healthy answers is warming up."""
 BORROWED_ANSWERS = 100
-"""Meanwhile its domain's other tenants count as up to this many answers of its own."""
+"""While a row warms up, its domain's other tenants add up to this many answers to its baseline."""
 _LEAST_KNOWN = 30
-"""With fewer answers before a window, borrowed ones included, nothing is usual yet."""
+"""A window is tested only with at least this many answers before it, including borrowed ones."""
 
 
 def onsets(view: View, after: Ints) -> Iterator[tuple[int, Alert]]:
-    """For each place, the first alert that fires later than its minute in `after`."""
+    """For each row of the view (its `place`), the first alert that fires later than its minute in `after`."""
     places, ends = _suspect_minutes(view, after)
     starts, column = window_starts(ends), places[:, None]
     earlier = view.healthy.before(column, starts)
@@ -72,9 +72,9 @@ def _borrowed(view: View, places: Ints, starts: Ints, so_far: Floats, known: Flo
 
 
 def _spread(view: View, place: int, starts: Ints, ends: Ints) -> Floats:
-    """A domain's margins without its worst tenant, and with each tenant held to its own past.
+    """Tests a domain without its worst tenant, comparing each tenant with its own history.
 
-    So neither one tenant's incident nor a surge of traffic from a poor one fires for the domain.
+    So neither one tenant's incident nor a surge of traffic from a poor tenant fires an alert for the domain.
     """
     members = np.array(view.state.history.members[int(view.rows[place])])
     timeline, column = plain_timeline(view.state, members, view.end), np.arange(len(members))[:, None]

@@ -15,7 +15,7 @@ _CALM_MINUTES = 2
 _CALM_MINUTES_AFTER_RELAPSE = 30
 _RELAPSE_WITHIN = 6 * 60
 _WIDEST_GAP = 0.25
-"""However bad the incident, recovery is measured against a level this near the usual, so a partial one is none."""
+"""Recovery is tested against a level at most this far above the usual, so a partial recovery does not end an alert."""
 
 
 def follow(view: View, place: int, alert: Alert, after: int) -> None:
@@ -26,7 +26,8 @@ def follow(view: View, place: int, alert: Alert, after: int) -> None:
     at_start = timeline.before(0, np.array([[alert.start]]))
     earlier, so_far = timeline.before(0, starts), timeline.before(0, ends[:, None])
     known, known_loss, known_exposure = view.healthy.before(place, alert.start)
-    # The baseline follows the cycle and the temperature for as long as it is held. After that the alert remembers it.
+    # Use the baseline while the history still covers it, since it follows the daily cycle and the temperature. After
+    # that, use the value stored in the alert.
     recent = view.end - alert.start < (BASELINE_HOURS - 24) * 60
     held = recent and known >= BORROWED_ANSWERS
 
@@ -46,7 +47,7 @@ def follow(view: View, place: int, alert: Alert, after: int) -> None:
     fair = (starts >= alert.fired) | (mean <= usual)
     fair &= (before[0] > 0) & (windows.minutes >= _calm_minutes(view, alert))
     margins = np.where(fair, windows.recovery(level, _FALSE_RECOVERY_EVERY), -np.inf)
-    # Wobble can put proof out of reach for good, so a busy day at about the usual level will do as well.
+    # With a high hourly variance the test may never pass, so a busy day near the usual level also counts as recovery.
     margins[fair & (windows.minutes >= 1440) & (answers * usual >= 100) & (mean - usual < windows.smallest / 2)] = 1
     incident = np.array(figures(so_far - at_start))[:, :, 0]
     # A false alarm has no recovery to show. Its rise shrinks until it is too small, or within chance.
@@ -71,7 +72,7 @@ def _chance(incident: Floats, known: float, steady: float) -> Floats:
 
 
 def _sure_gap(answers: Floats, mean: Floats, usual: Floats, steady: Floats) -> Floats:
-    """The rise less two standard errors. An alert fires on a run of bad luck, so it overstates its incident."""
+    """The rise minus two standard errors. Alerts tend to fire on a run of bad luck, so the raw rise is too high."""
     return np.asarray(mean - usual - 2 * np.sqrt(np.abs((mean - steady) * (1 - mean)) / np.maximum(answers, 1)))
 
 

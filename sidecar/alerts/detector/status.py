@@ -29,7 +29,7 @@ class SignalStatus(Struct, frozen=True, array_like=True):
     present: float | None
     """Over the last hour, or the last day if that hour had few answers."""
     answers: int
-    """Those behind `present`."""
+    """How many answers `present` is computed from."""
     detectable: float | None
     """The smallest change that an hour of usual traffic is likely to show. None if not even an outage would."""
     warming_up: bool

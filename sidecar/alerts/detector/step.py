@@ -1,7 +1,7 @@
-"""The step from a state and closed minutes to the next state. It knows no clock and no store.
+"""Advances the detector over complete minutes. It uses no clock and no store.
 
-One step over many minutes gives what a step for each would. Stepping over minutes again, as after late answers, keeps
-the alerts that are known and adds those that were missed.
+One step over many minutes gives the same result as a step for each. Stepping over minutes again, as after late answers,
+keeps the alerts that are known and adds those that were missed.
 """
 
 import numpy as np
@@ -22,7 +22,7 @@ _REPLACED_MINUTES = 30
 
 
 def step(state: State, after: Ints, end: int) -> None:
-    """Closes, for each row, the minutes from its item in `after` up to `end`."""
+    """Checks each row's minutes, from its item in `after` up to `end`."""
     first = int(after.min(initial=end))
     for stop in [*range(first // 60 * 60 + 60, end, 60), end] if first < end else []:
         _step_within_hour(state, np.maximum(after, (stop - 1) // 60 * 60), stop)
@@ -47,7 +47,7 @@ def _step_within_hour(state: State, after: Ints, end: int) -> None:
 
 
 def _scan(state: State, rows: Ints, after: Ints, end: int) -> None:
-    """Alternates between ends and beginnings, since each changes what counts as healthy for the next."""
+    """Looks for recoveries and new alerts in turn, since each changes which history counts as healthy for the next."""
     while len(rows):
         view, changed = View(state, rows, end), {}
         watching = after.copy()
@@ -65,7 +65,7 @@ def _scan(state: State, rows: Ints, after: Ints, end: int) -> None:
 
 
 def _check_fixed_limit(state: State, row: int, fixed: FixedLimit, after: int, end: int) -> None:
-    """A floor or ceiling fires while its average is past the line, and ends after a whole window on the right side."""
+    """Fires while the window's average is past the floor or ceiling, and ends after a whole window within it."""
     watch, width = state.history.watches[row], round(fixed.limit.window / MINUTE)
     first = after + 1 - 2 * width
     sums = state.history.minutes(np.array([row]), first, end)[:, 0].cumsum(axis=1, dtype=np.float64)
@@ -117,7 +117,7 @@ def _pages(state: State, alert: Alert) -> bool:
         return False
     if watch.tenant is None or watch.tenant in history.policies.config.tenants:
         return True
-    # No alert for the domain will stand in for a tenant that is most of it.
+    # A tenant with most of a domain's traffic must page, since the domain's alert leaves out its worst tenant.
     learned = AlertName.REFUSAL_SPIKE if watch.criterion == REFUSALS else AlertName.SCORE_DROP
     row, hour = history.rows[watch._replace(alert=learned, rule="")], alert.fired // 60
     rows = np.array([row, history.domain_rows[row]])
@@ -126,7 +126,7 @@ def _pages(state: State, alert: Alert) -> bool:
 
 
 def _merge(state: State, alert: Alert, minute: int) -> None:
-    """Late answers can show that a known alert began earlier. It then takes over the one that ran into it."""
+    """Merges an alert into a later one that overlaps it. That happens when late answers reveal an earlier start."""
     alerts = state.alerts[alert.watch]
     later = next((each for each in alerts if each.fired > alert.fired), None)
     if later and later.start < (alert.end or minute):

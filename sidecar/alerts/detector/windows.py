@@ -1,4 +1,4 @@
-"""Sums over the windows that end at a minute, and the healthy past that they are held against."""
+"""Sums over the windows that end at a given minute, and over the healthy history that they are compared with."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from sidecar.alerts.watches import AlertName, Scope, Sums, Watch
 from sidecar.core.arrays import Floats, Ints
 
 _FINE_HOURS = 2
-"""So many whole hours before the present one are seen by the minute."""
+"""This many whole hours before the current one have a resolution of one minute."""
 _MINUTES_BACK = np.array([1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 64, 88, 120])
 _HOURS_BACK = np.array([2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 72])
 _BURST_HOURS = 24
@@ -25,7 +25,7 @@ class State(NamedTuple):
     alerts: dict[Watch, list[Alert]]
     """In order of time."""
     scoring_changed_at: dict[tuple[Scope, AlertName], int]
-    """When a series' temperature or its line for hallucinations last changed. No window reaches back past that."""
+    """When a series' temperature or hallucination threshold last changed. No window starts before that."""
 
 
 def window_starts(ends: Ints) -> Ints:
@@ -86,7 +86,7 @@ def plain_timeline(state: State, rows: Ints, end: int) -> Timeline:
 
 
 def _incidents(state: State, watch: Watch, since: int, but_daily: bool = False) -> Iterator[tuple[int, int]]:
-    """The stretches that say nothing about what is usual."""
+    """The periods to leave out of the baseline: incidents, and everything before an accepted change."""
     alerts = [alert for alert in state.alerts.get(watch, ()) if (alert.end or NEVER) > since]
     for alert in alerts:
         if alert.ending == "accepted":

@@ -1,4 +1,4 @@
-"""`tcva doctor`: tries each part as the service would use it, and says how to mend what fails."""
+"""`tcva doctor`: tries each part as the service would use it, and says how to fix what fails."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing

@@ -113,5 +113,5 @@ def _records_a_second(consumer: KafkaConsumer, partitions: list[TopicPartition])
     if starts == consumer.beginning_offsets(partitions):
         firsts = read_ranges(consumer, {each: range(starts[each], ends[each])[:1] for each in partitions})
         span = max((now - message.timestamp / 1000 for message in firsts), default=span)
-    # A burst just now is no rate.
+    # A short recent burst must not be taken for the daily rate.
     return count / max(span, 60)

@@ -1,4 +1,4 @@
-"""Kept answers as the API shows them: a list, one with its claims, and the labels that people gave."""
+"""The endpoints for stored answers: a list, one answer with its claims, and the labels that people gave."""
 
 import asyncio
 from collections import Counter
@@ -82,7 +82,7 @@ async def answer(request: ApiRequest) -> dict[str, Any]:
 
 
 async def label(request: ApiRequest) -> dict[str, Any]:
-    """With no `label`, takes it back."""
+    """Labels an answer as right or wrong. With no `label`, removes the label."""
     await _examples(request).label(await _find(request), _HUMAN.get(request.query.label or ""))
     return {"label": request.query.label}
 

@@ -39,7 +39,7 @@ def alert_json(alert: Alert) -> dict[str, Any]:
 
 
 def health_of(status: SeriesStatus | None, policy: Policy, answers: float, exchanges: float) -> str:
-    """Adds to the detector's view the series that it does not watch, or has no scores for."""
+    """The detector's status, extended to series that it does not watch or has no scores for."""
     if status and status.firing:
         return "firing"
     if not answers:

@@ -31,7 +31,10 @@ _RECENT_PART = 0.25
 
 
 def focus_of(request: ApiRequest, alerts: Sequence[Alert]) -> Alert | None:
-    """Of the alerts that are asked for, or else of all: the oldest that fires. Failing that, the last asked for."""
+    """The alert to highlight: the oldest firing one that the request names, or of all if it names none.
+
+    If none of them fires, the last one that it names.
+    """
     named = [alert for alert in alerts if request.query.alert in (alert.watch.alert, alert.id)]
     firing = [alert for alert in named or alerts if alert.end is None]
     return min(firing, key=lambda alert: (alert.start, alert.signal.order()), default=named[-1] if named else None)

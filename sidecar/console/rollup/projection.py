@@ -1,4 +1,4 @@
-"""Keeps the summary in step with the ledger, on the replica that folds the journal."""
+"""Keeps the hourly totals up to date, on the replica that writes the ledger."""
 
 import asyncio
 from collections import defaultdict
@@ -69,7 +69,7 @@ class SummaryProjection:
         return writes | {_SCORINGS: msgpack.encode(self._scorings)}
 
     async def _review(self, store: Documents, added: "_Additions", policies: Policies, now: float) -> Writes:
-        """Drops what is past its retention, and takes the last day from the ledger again where the lens has changed."""
+        """Deletes expired totals, and recomputes the last day for each series whose scoring has changed."""
         everyone = {series.key: policies.of(*series) for series in await pages.all_series(store)}
         changed = {key for key, policy in everyone.items() if self._scorings.get(key) != Scoring.of(policy)}
         first = summary.hours_touched(now - SIGNALS_KEPT, now)[0]
@@ -103,7 +103,7 @@ class _Additions:
 
     def add(self, series: Series, cells: Cells) -> None:
         key, scoring = series.key, Scoring.of(self._policies.of(*series))
-        # Summing pays for a day's cells, and not for the few of a round.
+        # Summing first is faster for a day's cells, but not for the few cells of one round.
         for start, facet, tally, count in (cells.summed(HOUR) if len(cells) > 100 else cells).rows():
             rows = self.rows[start - start % HOUR]
             row = rows.get(key) or rows.setdefault(key, defaultdict(float))

@@ -9,7 +9,7 @@ from sidecar.ledger.signals import HALLUCINATED
 from sidecar.store.journal import Documents
 
 TENANTS_SHOWN = 8
-"""Of a whole domain, the answers of this many tenants are read."""
+"""For a whole domain, answers are read from this many tenants."""
 
 
 async def series_behind(

@@ -6,7 +6,7 @@ from sidecar.core.records import Format
 from sidecar.sources.kafka.offsets import Offsets
 
 CAUGHT_UP_FOR = 3.0
-"""Seconds for which a partition that was read to its end counts as still so. News of it takes nearly that long."""
+"""A partition that was read to its end counts as caught up for this many seconds, the time it takes to report that."""
 
 
 class Lag:

@@ -1,4 +1,4 @@
-"""One consumer's life in the group: it polls, hands records to the inbox, and commits behind it."""
+"""One member of the consumer group: it polls, writes records to the inbox, and then commits their offsets."""
 
 import math
 import threading
@@ -38,7 +38,7 @@ _REBALANCING = (
 
 
 class GroupStuck(Exception):
-    """A rebalance has taken longer than a sound one can."""
+    """A rebalance has taken longer than a healthy one can."""
 
 
 class Member(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -55,7 +55,10 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     ) -> None:
         self._consumer, self._config, self._deliver, self._status = consumer, config, deliver, status
         self._offsets_client = offsets_client
-        """Asks where partitions end. The consumer's own idea can be stale, and a question waits behind its fetch."""
+        """A second client, to ask for end offsets.
+
+        The consumer's own can be stale, and its requests queue behind a fetch.
+        """
         self._old_topics = old_topics
         """Those that were there before the sidecar."""
         self._checkpoints = Checkpoints(config.commit_delay)
@@ -217,7 +220,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             self._send_commit(committable)
             self._checkpoints.note_commit(committable)
         else:
-            # Polls say nothing of a broker that is gone. This does.
+            # Polls do not fail when a broker is gone, but this request does.
             self._committed([TopicPartition(next(iter(self._config.topics)), 0)])
         self._status.joined(self._store_down, self._full)
 

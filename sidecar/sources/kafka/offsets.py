@@ -28,7 +28,7 @@ class Checkpoints:
         self._marks.clear()
 
     def follows(self, serial: int) -> bool:
-        """Notes the serial of a write. False if the store has lost an earlier one."""
+        """Records the serial number of a write. Returns False if it shows that the store has lost an earlier write."""
         previous, self._serial = self._serial, serial
         return previous is None or serial == previous + 1
 
@@ -42,7 +42,7 @@ class Checkpoints:
             self._marks.append((now, dict(self.written)))
 
     def committable(self, now: float) -> Offsets:
-        """What to commit, provided that one more write `follows`."""
+        """The offsets that are safe to commit, once the next write has shown that the store lost nothing."""
         while len(self._marks) > 1 and self._marks[1][0] + self._delay <= now:
             self._marks.popleft()
         if not self._marks or self._marks[0][0] + self._delay > now:

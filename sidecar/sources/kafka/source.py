@@ -57,7 +57,7 @@ class KafkaSource:
         thread.start()
         try:
             while not stop.is_set():
-                # Should this replica die, its report must stand until another has its partitions.
+                # If this replica dies, its report must stay valid until another has taken over its partitions.
                 await self._report_lag(self._config.session_timeout + HANDOVER)
                 await wait_for(stop, TICK)
         finally:

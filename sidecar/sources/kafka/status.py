@@ -17,7 +17,7 @@ JOIN_ATTEMPTS = 3
 class Status:
     def __init__(self, config: KafkaConfig, registry: CollectorRegistry) -> None:
         self.join_limit = max(config.session_timeout, config.max_poll_interval) + 10
-        """The longest that a sound rebalance takes."""
+        """The longest that a healthy rebalance takes."""
         self.records = Counter("tcva_kafka_records", "Records read, repeats included.", ["topic"], registry=registry)
         self.rebalances = Counter("tcva_kafka_rebalances", "Assignments received from the group.", registry=registry)
         self.rewinds = Counter(
@@ -84,7 +84,7 @@ class Status:
         self.traces_read_until = traces_read_until
 
     def failed(self, problem: str, outage: bool) -> None:
-        """An outage is what no restart of this replica would mend."""
+        """Set `outage` for a failure that restarting this replica would not fix."""
         if problem != self._problem:
             log.error("Not reading Kafka, and trying again: %s", problem)
         self._problem, self._heard_at = problem, None

@@ -30,7 +30,7 @@ class RedisStore:
         self._inbox, self._state = self._script("inbox"), self._script("state")
 
     async def open(self) -> bytes:
-        # Offering the salt in use keeps it the same if Redis has been emptied.
+        # Sends the current salt, so that it stays the same if Redis has been emptied.
         found, self._salt = await self._step(self._state, "open", base.FORMAT_VERSION, self._salt)
         base.check_format(found.decode(), "Redis")
         return bytes(self._salt)

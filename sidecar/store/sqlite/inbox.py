@@ -82,7 +82,7 @@ class SQLiteInbox(SQLiteFile):
         jobs: list[Job] = []
         for oldest in (now - FRESH_FOR, float("-inf")):
             queues = self.column("SELECT lane FROM lanes WHERE rest_until <= ? ORDER BY turn", now)
-            # A lane that gives a job joins the end of the list again.
+            # A queue that gives a job goes to the end of the rotation.
             for queue in queues:
                 if len(jobs) == limit:
                     return jobs

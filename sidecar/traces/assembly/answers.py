@@ -89,7 +89,7 @@ def _is_verdict(text: str) -> bool:
 
 
 def _reviews(call: Step, earlier: Step) -> bool:
-    """Whether the call was shown the earlier one's text and only passed a remark on it."""
+    """Whether the call only reviewed the earlier call's text, and did not write a new answer."""
     text, reviewed = text_of(call), text_of(earlier)
     if not any(reviewed[:40] in part.text for part in call.prompt[-2:] if part.role is not Role.ASSISTANT):
         return False

@@ -18,13 +18,13 @@ def join_calls(steps: Sequence[Step]) -> list[Step]:
     distinct: dict[str, Step] = {}
     by_output: dict[int, Step] = {}
     for call in calls:
-        twin = by_output.get(call.output) if call.output else None
+        duplicate = by_output.get(call.output) if call.output else None
         outer = distinct.get(call.parent)
-        if twin and _are_one(twin, call):
-            _absorb(twin, call)
+        if duplicate and _are_one(duplicate, call):
+            _absorb(duplicate, call)
             # The inner span is nearer to what was sent, and an outer one may hold a template instead.
-            twin.prompt, twin.start = (
-                max(call.prompt, twin.prompt, key=lambda parts: completeness(parts)[:2]),
+            duplicate.prompt, duplicate.start = (
+                max(call.prompt, duplicate.prompt, key=lambda parts: completeness(parts)[:2]),
                 call.start,
             )
             continue

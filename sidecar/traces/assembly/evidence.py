@@ -142,7 +142,7 @@ def _gather(
 
 
 def _carve(text: str, documents: list[Part]) -> tuple[str, list[Part]]:
-    """The text less the documents that it quotes or breaks off in, and those documents."""
+    """Returns the text without the documents that it quotes, whole or cut short, and those documents."""
     quoted, holes, at = [], [], 0
     for document in documents:
         # Documents mostly come in the retriever's order, which makes this one pass.

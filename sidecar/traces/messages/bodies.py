@@ -68,7 +68,7 @@ def read_response(call: Step, value: Any) -> None:
 
 
 def _are_messages(value: Any) -> bool:
-    """As against an answer that happens to be JSON."""
+    """Whether it is a list of messages, and not an answer that happens to be JSON."""
     head = fields(next(iter(items(value)), None))
     kind = string(head, "type")
     return (
@@ -83,5 +83,5 @@ def offer_tools(call: Step, tools: Any) -> None:
 
 
 def completeness(parts: list[Part]) -> tuple[bool, int, int]:
-    """Ranks two records of one prompt or reply."""
+    """A sort key for choosing the more complete of two recordings of one prompt or reply."""
     return any(part.text for part in parts), -sum(part.lost for part in parts), len(parts)

@@ -18,7 +18,7 @@ def is_litellm_payload(row: FieldMap) -> bool:
 
 
 def is_logged_call(given: FieldMap) -> bool:
-    """As against a plain exchange, whose question and answer are text."""
+    """Whether the row is a logged model call. In a plain exchange, the question and the answer are text."""
     if isinstance(given.get("question"), list) or not _RESPONSE_KEYS.isdisjoint(fields(given.get("answer"))):
         return True
     request = given.get("request")
