@@ -1,4 +1,8 @@
-"""Turns tallies, from single answers or from the ledger, into counts for the history."""
+"""Turns tallies, from single answers or from the ledger, into counts for the history.
+
+Answers are counted, and not weighted by the traffic that they stand for, so the detector knows the real sample size.
+Only the screen's preference for doubted answers is divided out.
+"""
 
 from array import array
 from collections import defaultdict
@@ -30,11 +34,11 @@ Losses = Callable[[Setting], Floats]
 
 
 class Feed:
-    """Collects single answers, at 16 bytes each for a criterion."""
+    """Collects single answers, at 24 bytes each for a criterion."""
 
     def __init__(self) -> None:
         self._kinds: dict[Tally, int] = {}
-        self._answers: defaultdict[tuple[str, str, str, str], array[int]] = defaultdict(lambda: array("q"))
+        self._answers: defaultdict[tuple[str, str, str, str], array[float]] = defaultdict(lambda: array("d"))
 
     def __bool__(self) -> bool:
         return bool(self._answers)
@@ -42,17 +46,18 @@ class Feed:
     def add(self, entry: Entry) -> None:
         if entry.repeat or not entry.assessed:
             return
-        minute, kinds = int(entry.time // MINUTE), self._kinds
+        minute, count, kinds = entry.time // MINUTE, 1 / entry.oversampling, self._kinds
         for criterion, tally in (*entry.tallies.items(), (REFUSALS, REFUSAL_TALLIES[entry.refused])):
             kind = kinds.setdefault(tally, len(kinds))
-            self._answers[entry.tenant, entry.domain, entry.judge, criterion].extend((minute, kind))
+            self._answers[entry.tenant, entry.domain, entry.judge, criterion].extend((minute, kind, count))
 
     def counts(self, history: History) -> Counts:
         table = cache(partial(losses, np.array(list(self._kinds), np.int64)))
         parts: list[Counts] = []
         for source, answers in self._answers.items():
-            minute, kind = np.frombuffer(answers, np.int64).reshape(-1, 2).T
-            parts += source_counts(history, TallySource(*source), minute, kind, 1, table)
+            columns = np.frombuffer(answers, np.float64).reshape(-1, 3).T
+            minute, kind = columns[:2].astype(np.int64)
+            parts += source_counts(history, TallySource(*source), minute, kind, columns[2], table)
         return joined(parts)
 
 
@@ -68,12 +73,12 @@ def ledger_counts(history: History, series: Series, cells: Cells) -> Counts:
         # Equal tallies lie together in a page, so each run is scored once.
         new = np.append(True, np.diff(every, axis=0).any(axis=1))[: len(own)]
         tallies, kind = every[new], new.cumsum() - 1
-        parts += source_counts(history, source, own.start // MINUTE, kind, own.count, partial(losses, tallies))
+        parts += source_counts(history, source, own.start // MINUTE, kind, own.even_count, partial(losses, tallies))
     return joined(parts)
 
 
 def source_counts(
-    history: History, source: TallySource, minute: Ints, kind: Ints, answers: Ints | int, table: Losses
+    history: History, source: TallySource, minute: Ints, kind: Ints, answers: Floats, table: Losses
 ) -> Iterator[Counts]:
     """The counts for each alert on these answers.
 

@@ -38,6 +38,8 @@ class _Result(Struct, gc=False):
     judge_version: str | None = None
     retrieval_empty: bool | None = None
     criteria: dict[str, _Criterion] | None = None
+    weight: Annotated[float, Meta(ge=0, le=1e12)] = 1.0
+    oversampling: Annotated[float, Meta(ge=1, le=1e12)] = 1.0
 
 
 def read_results(lines: Iterable[bytes], name: str) -> Iterator[Entry]:
@@ -63,6 +65,8 @@ def read_results(lines: Iterable[bytes], name: str) -> Iterator[Entry]:
                 judge=result.judge_version or result.judge or "",
                 conversation=conversation_number(_label(result.conversation)),
                 retrieval_empty=bool(result.retrieval_empty),
+                weight=result.weight,
+                oversampling=result.oversampling,
             )
 
 

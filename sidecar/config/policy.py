@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sidecar.config import Config
 from sidecar.config.alerts import AlertSettings
@@ -56,6 +57,17 @@ class Policies:
     def is_sampled(self, sample: Sample) -> bool:
         """Whether the sample is kept at its own series' sample rate."""
         return is_sampled(sample.trace_id or sample.key, self.of(sample.tenant, sample.domain).sample_rate)
+
+    def weighted(self, sample: Sample) -> Sample:
+        """The sample with the weight that its series' sample rate gives it.
+
+        One with `always_judge` may have been kept although that rate leaves it out. It gets weight 0.
+        """
+        rate = self.of(sample.tenant, sample.domain).sample_rate
+        if rate >= 1:
+            return sample
+        left_out = not rate or (sample.always_judge and not self.is_sampled(sample))
+        return replace(sample, weight=0.0 if left_out else sample.weight / rate)
 
     def judges(self) -> set[JudgeSettings]:
         named = {rules.judge for _, rules in self.config.levels() if rules.judge}

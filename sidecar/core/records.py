@@ -69,6 +69,12 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     origin: Origin | None = None
     human: float | None = None
     """A label from a file's `human` column. NaN where it holds something else."""
+    weight: float = 1.0
+    """How many exchanges it stands for: one over its chance of coming this far. With 0 it counts in no rate."""
+    always_judge: bool = False
+    """If a draw leaves it out, it is judged all the same, with weight 0. The budget still applies."""
+    chance: float = 1.0
+    """The lowest chance at which the worker has drawn it. `weight` already includes this."""
 
     @property
     def duplicate_key(self) -> tuple[str, str, str] | None:

@@ -40,6 +40,15 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cached: bool = False
     assessments: dict[str, Assessment] = {}
     usage: Usage = NO_USAGE
+    doubted: bool | None = None
+    """Whether the screen doubted the answer. None if no screen read it."""
+    oversampling: float = 1.0
+    """How many times likelier it was to be drawn than an answer that the screen did not doubt."""
+
+    @property
+    def weight(self) -> float:
+        """How many answers it stands for in a rate. It may be 0."""
+        return self.sample.weight
 
     @property
     def hallucinated(self) -> bool:
@@ -65,6 +74,10 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
         shown |= {"temperature": self.temperature, "judge": self.judge, "judge_version": self.judge_version}
         if self.sample.retrieval_empty:
             shown["retrieval_empty"] = True
+        if self.assessments and self.weight != 1:
+            shown["weight"] = round(self.weight, 4)
+        if self.oversampling != 1:
+            shown["oversampling"] = round(self.oversampling, 4)
         criteria = {name: self._criterion_json(name, text) for name in self.assessments}
         return shown | {"cached": self.cached, "hallucinated": self.hallucinated, "criteria": criteria}
 

@@ -1,8 +1,8 @@
 """Counts by time, facet and tally: the ledger's content, as numpy columns."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
+from operator import add
 from typing import NamedTuple, Self
 
 import msgspec
@@ -10,15 +10,18 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
+from sidecar.core.arrays import Floats
 from sidecar.core.series import OTHER
 from sidecar.core.time import MINUTE
 from sidecar.ledger.entries import Entry
+from tcva.estimates import sums
 from tcva.verdicts import Tally
 
 MAX_VARIANTS = 20
 """Pairs of a model and a prompt version in one page. Further ones are counted together."""
 
 _START, _FACET, _TALLY, _COUNT, _WIDTH = 0, 1, slice(2, 7), 7, 8
+_WEIGHT, _SQUARED_WEIGHT, _EVEN_COUNT, _WEIGHTS = 0, 1, 2, 3
 _NO_TALLY = Tally()
 
 
@@ -50,15 +53,27 @@ class Facet(NamedTuple):
     """For tallies and answers: see `Entry.repeat`."""
 
 
-_decode = msgspec.msgpack.Decoder(tuple[list[Facet], bytes]).decode
+class _Page(NamedTuple):
+    facets: list[Facet]
+    columns: bytes
+    weights: bytes = b""
+
+
+_decode = msgspec.msgpack.Decoder(_Page).decode
 
 
 class Cells:
-    """Row i says that `count[i]` of `facets[facet[i]]` had `tally[i]` in the period that begins at `start[i]`."""
+    """Row i says that `count[i]` of `facets[facet[i]]` had `tally[i]` in the period that begins at `start[i]`.
 
-    def __init__(self, facets: Sequence[Facet] = (), table: NDArray[np.int64] | None = None) -> None:
+    Those answers stand for `weight[i]` of the traffic. Any share or mean must use the weights: see `sums`.
+    """
+
+    def __init__(
+        self, facets: Sequence[Facet] = (), table: NDArray[np.int64] | None = None, weights: Floats | None = None
+    ) -> None:
         self.facets = facets
         self._table = np.zeros((_WIDTH, 0), np.int64) if table is None else table
+        self._weights = np.tile(self.count.astype(np.float64), (_WEIGHTS, 1)) if weights is None else weights
 
     @property
     def start(self) -> NDArray[np.int64]:
@@ -76,6 +91,20 @@ class Cells:
     def count(self) -> NDArray[np.int64]:
         return np.asarray(self._table[_COUNT])
 
+    @property
+    def weight(self) -> Floats:
+        """The sum of the answers' weights. For outcomes, spend and the `cached` flag it equals `count`."""
+        return np.asarray(self._weights[_WEIGHT])
+
+    @property
+    def even_count(self) -> Floats:
+        """`count`, with each answer divided by its oversampling. Tests for a change within a series count these."""
+        return np.asarray(self._weights[_EVEN_COUNT])
+
+    def sums(self, values: Floats) -> Floats:
+        """What `tcva.estimates.estimate` takes, with a column for each cell, given the value of each cell's answers."""
+        return sums(values, self.weight, self._weights[_SQUARED_WEIGHT], self.count)
+
     def __len__(self) -> int:
         return int(self._table.shape[1])
 
@@ -87,13 +116,15 @@ class Cells:
     def of(cls, entries: Iterable[Entry]) -> Self:
         """The entries' counts, by minute."""
         facets: dict[Facet, int] = {}
-        counts: Counter[tuple[int, ...]] = Counter()
+        cells: dict[tuple[int, ...], list[float]] = {}
         for entry in entries:
             start = int(entry.time // MINUTE) * MINUTE
-            for facet, tally, count in _counts(entry):
-                counts[start, facets.setdefault(facet, len(facets)), *tally] += count
-        table = np.array([(*key, count) for key, count in counts.items()], np.int64)
-        return cls(list(facets), table.reshape(-1, _WIDTH).T)
+            for facet, tally, amounts in _amounts(entry):
+                key = start, facets.setdefault(facet, len(facets)), *tally
+                cells[key] = list(map(add, cells[key], amounts) if key in cells else amounts)
+        columns = np.array([(*key, *amounts) for key, amounts in cells.items()], np.float64)
+        table, weights = np.split(columns.reshape(-1, _WIDTH + _WEIGHTS).T, [_WIDTH])
+        return cls(list(facets), table.astype(np.int64), weights)
 
     @classmethod
     def join(cls, parts: Iterable["Cells"], max_variants: int | None = None) -> Self:
@@ -108,14 +139,15 @@ class Cells:
                     facet = facet._replace(model=OTHER, prompt_version=OTHER)
             return facets.setdefault(facet, len(facets))
 
-        tables = []
+        tables, weights = [], []
         for part in parts:
+            weights.append(part._weights)
             tables.append(part._table.copy())
             tables[-1][_FACET] = np.array([number(facet) for facet in part.facets], np.int64)[part.facet]
-        return cls(list(facets), np.hstack(tables) if tables else None)
+        return cls(list(facets), np.hstack(tables), np.hstack(weights)) if tables else cls()
 
     def where(self, mask: NDArray[np.bool_]) -> Self:
-        return type(self)(self.facets, self._table[:, mask])
+        return type(self)(self.facets, self._table[:, mask], self._weights[:, mask])
 
     def only(self, wanted: Callable[[Facet], bool]) -> Self:
         return self.where(np.array([wanted(facet) for facet in self.facets], np.bool_)[self.facet])
@@ -130,23 +162,29 @@ class Cells:
         table = self._table.copy()
         table[_START] -= table[_START] % step
         # Time varies fastest, which makes the other columns long runs that compress well.
-        table = table[:, np.lexsort((table[_START], *table[_TALLY], table[_FACET]))]
+        order = np.lexsort((table[_START], *table[_TALLY], table[_FACET]))
+        table = table[:, order]
         firsts = np.flatnonzero(np.append(True, (table[:_COUNT, 1:] != table[:_COUNT, :-1]).any(axis=0)))
         merged = table[:, firsts]
         merged[_COUNT] = np.add.reduceat(table[_COUNT], firsts)
-        return type(self)(self.facets, merged)
+        return type(self)(self.facets, merged, np.add.reduceat(self._weights[:, order], firsts, axis=1))
 
     def encode(self, origin: int, step: int) -> bytes:
-        """Times are stored as steps from `origin`, and each column in the narrowest type that holds it."""
+        """Times are stored as steps from `origin`, and each column in the narrowest type that holds it.
+
+        The weights follow as means for an answer, which repeat and so compress well. They are left out if all are 1.
+        """
         table = self._table.copy()
         table[_START] = (table[_START] - origin) // step
         widths = [np.min_scalar_type(top).itemsize for top in table.max(axis=1, initial=0)]
         columns = b"".join(column.astype(f"<u{width}").tobytes() for column, width in zip(table, widths, strict=True))
-        return zstandard.compress(msgspec.msgpack.encode((self.facets, bytes(widths) + columns)))
+        means = np.divide(self._weights, self.count, out=np.ones_like(self._weights), where=self.count > 0)
+        weights = b"" if (means == 1).all() else means.astype("<f4").tobytes()
+        return zstandard.compress(msgspec.msgpack.encode(_Page(list(self.facets), bytes(widths) + columns, weights)))
 
     @classmethod
     def decode(cls, page: bytes, origin: int, step: int) -> Self:
-        facets, packed = _decode(zstandard.decompress(page))
+        facets, packed, weights = _decode(zstandard.decompress(page))
         widths, offset = packed[:_WIDTH], _WIDTH
         length = (len(packed) - offset) // sum(widths)
         table = np.empty((_WIDTH, length), np.int64)
@@ -154,26 +192,27 @@ class Cells:
             column[:] = np.frombuffer(packed, f"<u{width}", length, offset)
             offset += width * length
         table[_START] = table[_START] * step + origin
-        return cls(facets, table)
+        means = np.frombuffer(weights, "<f4").reshape(_WEIGHTS, length) if weights else None
+        return cls(facets, table, None if means is None else means.astype(np.float64) * table[_COUNT])
 
 
-def _counts(entry: Entry) -> Iterator[tuple[Facet, Tally, int]]:
-    source = entry.judge, entry.model, entry.prompt_version
-    yield Facet(FacetKind.OUTCOME, entry.outcome, entry.reason, *source), _NO_TALLY, 1
-    for criterion, tally in entry.tallies.items():
-        yield Facet(FacetKind.TALLY, criterion, "", *source, entry.repeat), tally, 1
+def _amounts(entry: Entry) -> Iterator[tuple[Facet, Tally, tuple[float, ...]]]:
+    """The cells that an entry adds to, each with its count and its three sums of weights."""
+    source, once = (entry.judge, entry.model, entry.prompt_version), (1,) * (1 + _WEIGHTS)
+    weighted = 1, entry.weight, entry.weight**2, 1 / entry.oversampling
+    yield Facet(FacetKind.OUTCOME, entry.outcome, entry.reason, *source), _NO_TALLY, once
     if entry.assessed:
-        yield (
-            Facet(FacetKind.ANSWER, "refused" if entry.refused else "answered", "", *source, entry.repeat),
-            _NO_TALLY,
-            1,
-        )
-    for criterion, reason in entry.unscored.items():
-        yield Facet(FacetKind.UNSCORED, criterion, reason, *source), _NO_TALLY, 1
-    if entry.retrieval_empty:
-        yield Facet(FacetKind.FLAG, "retrieval_empty", "", *source), _NO_TALLY, 1
+        for criterion, tally in entry.tallies.items():
+            yield Facet(FacetKind.TALLY, criterion, "", *source, entry.repeat), tally, weighted
+        answer = "refused" if entry.refused else "answered"
+        yield Facet(FacetKind.ANSWER, answer, "", *source, entry.repeat), _NO_TALLY, weighted
+        for criterion, reason in entry.unscored.items():
+            yield Facet(FacetKind.UNSCORED, criterion, reason, *source), _NO_TALLY, weighted
+    if entry.retrieval_empty and entry.weight:
+        yield Facet(FacetKind.FLAG, "retrieval_empty", "", *source), _NO_TALLY, weighted
     if entry.cached:
-        yield Facet(FacetKind.FLAG, "cached"), _NO_TALLY, 1
+        yield Facet(FacetKind.FLAG, "cached"), _NO_TALLY, once
     if entry.usage.calls:
         spend = {"calls": entry.usage.calls, "tokens": entry.usage.tokens, "microdollars": entry.usage.microdollars}
-        yield from ((Facet(FacetKind.SPEND, name), _NO_TALLY, amount) for name, amount in spend.items())
+        for name, amount in spend.items():
+            yield Facet(FacetKind.SPEND, name), _NO_TALLY, (amount,) * len(once)

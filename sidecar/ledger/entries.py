@@ -36,10 +36,17 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     usage: Usage = NO_USAGE
     repeat: bool = False
     """Its conversation already had flawed answers, so alerts do not count it. See `alerts/conversations.py`."""
+    weight: float = 1.0
+    """How many exchanges it stands for. With 0 its verdicts count in no rate."""
+    oversampling: float = 1.0
+    """See `Result.oversampling`."""
+    doubted: bool | None = None
+    """See `Result.doubted`."""
 
     @property
     def assessed(self) -> bool:
-        return bool(self.tallies or self.unscored)
+        """Whether it has verdicts that count."""
+        return bool(self.weight and (self.tallies or self.unscored))
 
     @property
     def refused(self) -> bool:
@@ -68,6 +75,9 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
             retrieval_empty=sample.retrieval_empty,
             cached=result.cached,
             usage=result.usage,
+            weight=result.weight,
+            oversampling=result.oversampling,
+            doubted=result.doubted,
         )
 
 

@@ -96,7 +96,8 @@ class Intake:
         timing, pairs = self.timing(), [Series(sample.tenant, sample.domain) for sample in samples]
         labelled = await self._labels.resolve(dict.fromkeys(pairs), self._policies().config, timing.now)
         queues = {pair: series.key for pair, series in labelled.items()}
-        jobs = [make_job(sample, queues[pair], timing) for sample, pair in zip(samples, pairs, strict=True)]
+        weighted = map(self._policies().weighted, samples)
+        jobs = [make_job(sample, queues[pair], timing) for sample, pair in zip(weighted, pairs, strict=True)]
         self.arrivals.count("too_old", jobs.count(None))
         self._metrics.overflowed.inc(sum(OTHER in labelled[pair] for pair in pairs))
         return jobs

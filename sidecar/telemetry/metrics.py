@@ -95,6 +95,15 @@ class Metrics:
             self._unshown.add(series)
         self._last_seen[series] = now
         self.exchanges.labels(*series, entry.outcome, entry.reason).inc()
+        if entry.tallies:
+            self.delay.observe(max(now - entry.time, 0))
+        if entry.cached:
+            self.cache_hits.inc()
+        if entry.assessed:
+            self._count_verdicts(entry, result)
+
+    def _count_verdicts(self, entry: Entry, result: Result) -> None:
+        series = entry.series
         exemplar = {"trace_id": result.sample.trace_id[:32]} if result.sample.trace_id else None
         for criterion, tally in entry.tallies.items():
             scores, claims = self._of_criterion.get((series, criterion)) or self._add_criterion(series, criterion)
@@ -106,10 +115,6 @@ class Metrics:
                 self.hallucinated.labels(*series).inc()
         for criterion, reason in entry.unscored.items():
             self.unscored.labels(*series, criterion, reason).inc()
-        if entry.tallies:
-            self.delay.observe(max(now - entry.time, 0))
-        if entry.cached:
-            self.cache_hits.inc()
 
     def count_judgement(self, judge: str, judgement: Judgement, seconds: float) -> None:
         self.judge_seconds.labels(judge).observe(seconds)

@@ -14,6 +14,7 @@ from sidecar.ledger.entries import Entry
 from sidecar.ledger.writer import LedgerWriter
 from sidecar.store.inbox import FinishedJob, Timing
 from tcva import Tally
+from tcva.estimates import estimate, mean_of
 from tcva.judgement import Usage
 
 NOW = 1_800_000_000
@@ -107,3 +108,18 @@ async def test_erasing_reaches_the_journal_and_spares_others(store):
     assert await writer(store).erase("acme") == 1
     assert await pages.all_series(store) == [BIRCH]
     assert [(await tallies(store, series, DAY)).total() for series in (ACME, BIRCH)] == [0, 2]
+
+
+async def test_weights_outlast_folding_and_rolling_up(store):
+    rng, own, bad, weights = random.Random(0), writer(store), [], []
+    for round in range(3):
+        bad += [rng.random() < 0.3 for _ in range(100)]
+        weights += [rng.choice([0, 1, 3.3, 700]) if round else 1 for _ in range(100)]
+        new = zip(bad[-100:], weights[-100:], strict=True)
+        await journal(store, [entry(rng.random() * 4 * DAY, tally=(1, 0, 0, 0, int(b)), weight=w) for b, w in new])
+        await own.fold(NOW)
+        await own.compact([ACME], NOW + round * 20 * DAY)
+        history = await pages.read_history(store, ACME)
+        cells = history.tallies_of("faithfulness")
+        assert estimate(cells.sums(cells.tally[:, -1]).sum(axis=1)) == pytest.approx(mean_of(bad, weights))
+        assert history.only(lambda facet: facet.kind == FacetKind.OUTCOME).count.sum() == len(bad)
