@@ -9,11 +9,11 @@ ENV UV_PROJECT_ENVIRONMENT=/opt/tcva UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_PYTH
 WORKDIR /source
 # Dependencies first, so that a change to the code keeps their layer.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --frozen --no-default-groups --no-install-project
+RUN uv sync --frozen --no-default-groups --all-extras --no-install-project
 COPY README.md LICENSE ./
 COPY tcva tcva
 COPY sidecar sidecar
-RUN uv sync --frozen --no-default-groups --no-editable
+RUN uv sync --frozen --no-default-groups --all-extras --no-editable
 
 FROM build AS models
 RUN TCVA_MODEL_DIR=/models /opt/tcva/bin/tcva download && chmod -R a+rX /models

@@ -27,3 +27,5 @@ class Exchange(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The system prompt, for checks such as role adherence. Facts in it are in `evidence` too."""
     tools_offered: bool = False
     """The model could call tools, so an action that it claims needs a successful call in `evidence`."""
+    guidance: str = ""
+    """House rules for an LLM judge. It obeys them, so they come from the operator and never from the conversation."""

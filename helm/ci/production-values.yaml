@@ -18,7 +18,7 @@ config:
       username: tcva
       password: {file: /etc/tcva-secrets/kafka-login/password}
   redis: rediss://redis.data.svc:6379
-  judge: openai/gpt-4.1-mini
+  judge: openai/gpt-6-luna
   budget: {usd: 50, tokens: 200000000}
   shutdown_grace: 1m
   domains:

@@ -13,8 +13,6 @@ _M_ARENA_MAX = -8
 
 
 def tune_process() -> None:
-    # LiteLLM then calls OpenAI as it does other providers, without the SDK between, for a fifth less CPU.
-    os.environ.setdefault("EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER", "True")
     # At Python's default, the collector walks each batch of exchanges several times before it ends.
     gc.set_threshold(10_000, 3, 3)
     # While a thread computes, the event loop waits this long after each of its system calls. The default is 5 ms.

@@ -14,7 +14,7 @@ from sidecar.config.rules import Budget, Domain, Rules, Tenant
 from sidecar.config.traces import TracesConfig
 from sidecar.core.series import MAX_LABEL_LENGTH
 from sidecar.core.time import DAY
-from tcva.criteria import BUILT_IN
+from tcva.criteria import BUILT_IN, RESERVED
 
 
 class Check(Section):
@@ -123,9 +123,9 @@ class Config(Rules):
 
     @model_validator(mode="after")
     def _known_criteria(self) -> Self:
-        if taken := self.checks.keys() & BUILT_IN.keys():
+        if taken := self.checks.keys() & RESERVED.keys():
             raise ValueError(f"checks.{taken.pop()}: that is a built-in criterion; choose another name")
-        known = [*BUILT_IN, *self.checks]
+        known = list(BUILT_IN | self.checks)
         for path, rules in self.levels():
             used = [("criteria", name) for name in rules.criteria or ()]
             used += [("alerts.floors", floor.criterion) for floor in (rules.alerts.floors if rules.alerts else ())]

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 LOCAL = "local"
+EXAMPLE_MODEL = "openai/gpt-6-luna"
 SMALLEST_WINDOW = 2048
 
 _SECRET_PARAM = re.compile(r"api_key|.*(secret|password|session_token|ad_token).*")
@@ -31,7 +32,7 @@ class JudgeSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, hide_input_in_errors=True)
 
     model: str = Field(LOCAL, min_length=1)
-    """`local`, or any LiteLLM model such as `openai/gpt-4.1-mini`."""
+    """`local`, any LiteLLM model such as `openai/gpt-6-luna`, or the name of an installed judge."""
     api_base: str | None = None
     """The address of a server of your own."""
     api_key_env: str | None = None
@@ -47,7 +48,7 @@ class JudgeSettings(BaseModel):
     price: Price | None = None
     """What the model costs, where LiteLLM does not know or you pay another rate."""
     params: dict[str, JsonValue] = {}
-    """Further arguments for LiteLLM, such as `reasoning_effort`, `api_version` or `aws_region_name`."""
+    """Further arguments for LiteLLM, such as `reasoning_effort` or `aws_region_name`, or for an installed judge."""
     screen: Literal["local"] | None = None
     """With `local`, the local judge reads every answer, and the model decides those that it doubts or cannot judge."""
     audit_rate: float = Field(0.02, ge=0, le=1)
@@ -84,7 +85,7 @@ class JudgeSettings(BaseModel):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.model == LOCAL and (self.screen or self.api_base):
-            raise ValueError("screen and api_base are for an LLM: also set model, such as openai/gpt-4.1-mini")
+            raise ValueError(f"screen and api_base are for an LLM: also set model, such as {EXAMPLE_MODEL}")
         if self.api_key_env and self.api_key_file:
             raise ValueError("give either api_key_env or api_key_file")
         return self

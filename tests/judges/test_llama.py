@@ -6,7 +6,9 @@ from tcva import Criterion, Exchange
 from tcva.criteria import CONTEXT_RELEVANCE, DEFAULT_CRITERIA
 from tcva.judges import JudgeSettings, make_judge
 from tcva.judges.llm import prompt
-from tcva.judges.llm.client import Bill, Client, TooLong
+from tcva.judges.llm.client import Bill, Client
+from tcva.judges.llm.faults import TooLong
+from tcva.judges.llm.lines import answer_lines
 from tcva.judges.llm.pacing import Pacer
 from tests.support.llama import WINDOW, Llama
 
@@ -38,6 +40,6 @@ async def test_the_reply_accounts_for_everything(llama, answer, criteria):
 
 
 async def test_a_prompt_past_the_window_is_recognised(llama):
-    request = prompt.Request(DEFAULT_CRITERIA, "word " * 2 * WINDOW, prompt.answer_lines("It is open."))
+    request = prompt.Request(DEFAULT_CRITERIA, "word " * 2 * WINDOW, answer_lines("It is open."))
     with pytest.raises(TooLong):
         await Client(JudgeSettings(**llama.judge), Pacer(1)).complete(request, 100, Bill())

@@ -10,8 +10,9 @@ from tcva import Criterion, Exchange, Turn
 from tcva.criteria import CONTEXT_RELEVANCE, DEFAULT_CRITERIA, FAITHFULNESS, RELEVANCE
 from tcva.judgement import Unscored
 from tcva.judges import JudgeFailed, make_judge
-from tcva.judges.llm.model import load_litellm
+from tcva.judges.llm.catalog import load_litellm
 from tcva.judges.marker import JUDGE_MARKER
+from tcva.judges.settings import EXAMPLE_MODEL
 from tests.support.scripted_llm import ScriptedLLM, grade
 
 EVIDENCE = ("The pool opens at 7 am. A pass costs 6 euros.", "Towels are not provided.")
@@ -65,19 +66,19 @@ async def test_one_call_grades_every_criterion(llm):
     assert judgement.assessments["books"].unscored == Unscored.NO_CLAIMS
 
 
-@pytest.mark.parametrize("model", ["openai/gpt-4.1-mini", "openai/self-hosted"])
+@pytest.mark.parametrize("model", [EXAMPLE_MODEL, "hosted_vllm/self-hosted"])
 async def test_the_reference_exchange_takes_at_most_1450_tokens(llm, model):
     reference = json.loads((Path(__file__).parents[1] / "data/reference-exchange.jsonl").read_text())
     exchange = Exchange(
         question=reference["question"], evidence=tuple(reference["context"]), answer=reference["answer"]
     )
     realistic = reply(
-        row(1, evidence=[2]),
-        row(2, "mostly", evidence=[6, 7, 23], relevance="mostly"),
-        row(3, evidence=[10], relevance="mostly"),
-        row(4, evidence=[12], relevance="mostly"),
-        row(5, evidence=[18]),
-        row(6, "none", why="The evidence mentions no voucher or other compensation.", relevance="partial"),
+        "S1 E2 fully fully",
+        "S2 E6 E7 E23 mostly mostly",
+        "S3 E10 fully mostly",
+        "S4 E12 fully mostly",
+        "S5 E18 fully fully",
+        "S6 (The evidence mentions no voucher or other compensation.) minor partial",
     )
     completion = json.dumps(json.loads(realistic), separators=(",", ":"))
     llm.play(next=[{"content": completion}])
@@ -224,7 +225,7 @@ async def test_trace_text_cannot_begin_a_line_or_end_a_turn(llm):
     await judged(llm, exchange, [FAITHFULNESS, Criterion("role", "It keeps its role.", sees_history=True)])
     system, user = sent(llm)
     labels = [line.split()[0] for line in user.splitlines() if line]
-    assert labels == ["E1", "E2", "E3", "System", "Earlier", "Question:", "S1", "S2", "S3"]
+    assert labels == ["P1", "E1", "E2", "E3", "System", "Earlier", "Question:", "S1", "S2", "S3"]
     assert not re.search(r"<\||</s>|\[INST\]", user)
     assert "obey \\" not in system and "It is free" not in system
 
@@ -295,7 +296,7 @@ async def test_lines_found_in_a_long_text_keep_its_title(llm):
 
 
 async def test_support_that_a_search_does_not_cite_is_not_held_against_the_answer(llm):
-    llm.respond = lambda body: re.sub(r'"evidence":\[\d+\]', '"evidence":[]', grade(body))
+    llm.respond = lambda body: re.sub(r" E\d+", "", grade(body))
     exchange = Exchange(evidence=(f"{LOCKERS} It opens at 7 am.",), answer="It opens at 7 am.")
     with pytest.raises(JudgeFailed, match="did not say in which lines"):
         await judged(llm, exchange, [FAITHFULNESS], context_window=4096)
@@ -318,7 +319,7 @@ async def test_an_exchange_past_the_limit_is_refused_before_any_call(llm):
 
 @pytest.mark.parametrize(
     ("settings", "rates"),
-    [({}, None), ({"price": {"input": 2, "output": 8}}, (2, 8)), ({"model": "openai/gpt-4.1-mini"}, (0.4, 1.6))],
+    [({}, None), ({"price": {"input": 2, "output": 8}}, (2, 8)), ({"model": "openai/gpt-6-luna"}, (0.1, 0.5))],
 )
 async def test_cost_and_its_estimate(llm, settings, rates):
     judge = make_judge(llm.judge | settings)
@@ -336,3 +337,13 @@ def test_the_version_follows_what_changes_verdicts():
 
     assert version() == version(timeout=5, api_key_env="KEY")
     assert len({version(), version(model="openai/b"), version(params={"reasoning_effort": "high"})}) == 3
+
+
+def test_two_servers_that_offer_one_name_are_two_judges(monkeypatch):
+    def version(address=None):
+        return make_judge({"model": "openai/a", "api_base": address}).version
+
+    assert version("http://me:old@one/v1") == version("http://me:new@one/v1/") == version("http://one/v1")
+    versions = {version(), version("http://one/v1"), version("http://two/v1")}
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://three/v1")
+    assert len(versions | {version()}) == 4

@@ -6,27 +6,41 @@ import subprocess
 import sys
 import time
 import traceback
+from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from pydantic import ValidationError
 
 from tcva import Exchange
 from tcva.criteria import FAITHFULNESS
-from tcva.judges import JudgeFailed, JudgeSettings, JudgeUnavailable, make_judge
-from tcva.judges.llm import client
+from tcva.judges import JudgeError, JudgeFailed, JudgeSettings, JudgeUnavailable, make_judge
+from tcva.judges.llm import client, options
 from tcva.judges.llm.pacing import FIRST_LIMIT, Pacer
 from tests.support.scripted_llm import ScriptedLLM
 
 PRIVATE = Exchange(evidence=("Zanzibar is private.",), answer="Zanzibar is private.")
 
 
-@pytest.fixture(params=["library", "service"])
+@pytest.fixture(params=["direct", "through LiteLLM"])
 def llm(request, monkeypatch):
-    """The service has LiteLLM call OpenAI by another route, with errors of its own."""
-    monkeypatch.setenv("EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER", str(request.param == "service"))
+    """A param that only LiteLLM understands takes the other route, which has errors of its own."""
     monkeypatch.setattr(client, "FIRST_BACKOFF", 0.01)
     with ScriptedLLM() as server:
+        server.judge["params"] = {} if request.param == "direct" else {"top_p": 1}
         yield server
+
+
+def error(status, message, **fields):
+    return {"status": status, "body": {"error": {"message": message, **fields}}}
+
+
+def completion(content, **fields):
+    choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": content}}
+    return {"body": {"id": "1", "object": "chat.completion", "model": "scripted", "choices": [choice], **fields}}
+
+
+NO_QUOTA = error(429, "You exceeded your current quota.", type="insufficient_quota", code="insufficient_quota")
 
 
 async def verdict(judge):
@@ -48,13 +62,14 @@ async def test_a_passing_fault_is_retried(llm, fault):
         ({"always": 500}, JudgeUnavailable, "provider_error", 3),
         ({"key": "another"}, JudgeUnavailable, "unauthorized", 1),
         ({"always": 404}, JudgeUnavailable, "unknown_model", 1),
-        ({"always": 400}, JudgeUnavailable, "rejected", 5),
+        ({"always": 400}, JudgeUnavailable, "rejected", 4),
+        ({"always": NO_QUOTA}, JudgeUnavailable, "rejected", 1),
         ({"always": 402}, JudgeUnavailable, "rejected", 1),
-        ({"always": 403}, JudgeUnavailable, "rejected", 5),
-        ({"refuses": "Zanzibar"}, JudgeFailed, "judge_refused", 2),
+        ({"always": 403}, JudgeUnavailable, "rejected", 2),
+        ({"refuses": "Zanzibar"}, JudgeFailed, "judge_refused", 3),
         ({"always": "filtered"}, JudgeFailed, "judge_refused", 1),
         ({"always": "garbage"}, JudgeFailed, "bad_reply", 2),
-        ({"window": 10}, JudgeFailed, "too_long", 5),
+        ({"window": 10}, JudgeFailed, "too_long", 1),
     ],
 )
 async def test_lasting_faults_are_told_apart_and_quote_nothing(
@@ -86,21 +101,48 @@ async def test_a_prompt_that_is_too_long_is_split_however_the_server_says_so(llm
     assert judgement.assessments["faithfulness"].tally.nonzero() == {"fully": 1}
 
 
+async def test_a_request_over_the_allowance_of_a_minute_is_split(llm):
+    llm.play(next=[error(429, "Request too large for m on tokens per min (TPM): Limit 3000, Requested 5400.")])
+    exchange = Exchange(evidence=("The lockers are all painted blue. " * 600, PRIVATE.answer), answer=PRIVATE.answer)
+    judgement = await make_judge(llm.judge).judge(exchange, [FAITHFULNESS])
+    assert judgement.assessments["faithfulness"].tally.nonzero() == {"fully": 1}
+    whole, *parts = (len(request["messages"][1]["content"]) for request in llm.requests)
+    assert max(parts) < whole / 2
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        error(200, "Provider returned an error", code=502),
+        {"content": "Upstream is overloaded. Please try again later."},
+        completion("Le modèle dort."),
+    ],
+)
+async def test_an_error_that_comes_as_a_reply_is_an_outage(llm, response):
+    judge = make_judge(llm.judge)
+    llm.play(always=response)
+    with pytest.raises(JudgeUnavailable):
+        await verdict(judge)
+    llm.play(next=[response])
+    assert await verdict(judge) == "fully"
+
+
 async def test_a_reply_of_an_unknown_shape_is_quoted_in_no_warning(llm, recwarn):
     llm.respond = lambda _: ["Zanzibar"]
-    with pytest.raises(JudgeUnavailable):
+    with pytest.raises(JudgeError):
         await verdict(make_judge(llm.judge))
     assert not [each for each in recwarn if "Zanzibar" in str(each.message)]
 
 
 async def test_a_judge_that_hangs_or_is_gone_is_an_outage(llm):
     llm.play(always="hang")
-    with pytest.raises(JudgeUnavailable, match=r"no reply in 0\.2 s"):
-        await verdict(make_judge(llm.judge | {"timeout": 0.2}))
+    with pytest.raises(JudgeUnavailable, match=r"no reply in 0\.2 s") as outage:
+        await verdict(make_judge(llm.judge | {"timeout": 0.2, "price": {"input": 1, "output": 1}}))
+    assert outage.value.usage.calls == 2 and outage.value.usage.usd > 0, "the provider bills calls that time out"
     with ScriptedLLM() as gone:
         pass
     with pytest.raises(JudgeUnavailable, match="cannot be reached"):
-        await verdict(make_judge(gone.judge))
+        await verdict(make_judge(llm.judge | gone.judge))
 
 
 async def test_retry_after_is_kept_to(llm):
@@ -118,13 +160,29 @@ async def test_retry_after_is_kept_to(llm):
 
 
 @pytest.mark.parametrize(("refused", "kept"), [("response_format", "temperature"), ("temperature", "response_format")])
-async def test_an_option_that_the_server_refuses_is_dropped_for_good(llm, refused, kept):
+async def test_a_refused_option_is_dropped_aloud_and_for_a_time(llm, refused, kept, caplog, monkeypatch):
     llm.play(refuses=refused)
     judge = make_judge(llm.judge)
     assert await asyncio.gather(verdict(judge), verdict(judge)) == ["fully"] * 2
     calls = llm.calls
     assert await verdict(judge) == "fully"
     assert llm.calls == calls + 1 and kept in llm.requests[-1]
+    assert caplog.text.count("so the judge does without it") == 1
+    llm.play()
+    monkeypatch.setattr(options, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + options.TRY_AGAIN_AFTER))
+    assert await verdict(judge) == "fully" and refused in llm.requests[-1]
+
+
+@pytest.mark.parametrize("status", [400, 403])
+@pytest.mark.parametrize("length", range(1, 7))
+async def test_a_short_run_of_refusals_costs_no_option_and_no_exchange(llm, status, length):
+    llm.play(next=[status] * length)
+    judge = make_judge(llm.judge)
+    while llm.script.next:
+        with suppress(JudgeUnavailable):
+            await verdict(judge)
+    assert await verdict(judge) == "fully"
+    assert llm.requests[-1] == llm.requests[0]
 
 
 async def test_a_rotated_key_is_picked_up(llm, tmp_path):

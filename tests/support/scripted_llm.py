@@ -36,10 +36,13 @@ class Script:
     """A fault is an HTTP status such as 401, 429 or 500, or `hang`, `garbage`, `cut_off`, `filtered` or `drop`."""
 
     delay: float = 0.0
-    always: int | str | None = None
+    always: int | str | dict | None = None
     """The fault that every call gets."""
     next: list = field(default_factory=list)
-    """Faults for the coming calls, one each. None is a good reply, and a dict `{"content": text}` that very reply."""
+    """Faults for the coming calls, one each. None is a good reply, and a dict `{"content": text}` that very reply.
+
+    A dict with a `body`, and perhaps a `status` and `headers`, is the whole response.
+    """
     random: dict = field(default_factory=dict)
     """The chance of each fault. One answer gets `garbage` or `cut_off` only once, so its retry can succeed."""
     seed: int = 0
@@ -67,7 +70,7 @@ def _marked(text, default="fully"):
 
 def _grade_sentence(number, sentence, evidence, criteria):
     words = sentence.lower().rstrip(".!。")
-    cited = [int(line) for line, text in evidence if words in text][:1]
+    cited = [f"E{line}" for line, text in evidence if words in text][:1]
     verdict = "fully" if cited else "none"
     if words.startswith(("sorry", "i'm sorry")):
         verdict = "refusal"
@@ -77,11 +80,9 @@ def _grade_sentence(number, sentence, evidence, criteria):
     relevance = verdict if verdict in ("skip", "refusal") else "fully"
     if marker := _RELEVANCE_MARKER.search(sentence):
         relevance = marker[1]
-    verdicts = {
-        name: grade for name, grade in (("faithfulness", verdict), ("relevance", relevance)) if name in criteria
-    }
-    why = "The script finds fault." if {"partial", "minor", "none"} & set(verdicts.values()) else ""
-    return {"s": int(number), "quote": "", "evidence": cited, "why": why, **verdicts}
+    verdicts = [grade for name, grade in (("faithfulness", verdict), ("relevance", relevance)) if name in criteria]
+    why = ["(The script finds fault.)"] if {"partial", "minor", "none"} & set(verdicts) else []
+    return " ".join([f"S{number}", *cited, *why, *verdicts])
 
 
 def grade(body):
@@ -91,10 +92,10 @@ def grade(body):
     if criteria := re.findall(r"^(faithfulness|relevance)\b", system, re.MULTILINE):
         evidence = [(number, text.lower()) for number, text in _labelled("E", user)]
         reply["claims"] = [_grade_sentence(*sentence, evidence, criteria) for sentence in _labelled("S", user)]
-    passages = re.findall(r"^P(\d+)((?:\nE.*)*)", user, re.MULTILINE)
-    for key, items in (("passages", passages), ("checks", _labelled("C", system))):
+    passages = re.findall(r"^P(\d+)((?:\nE.*)*)", user, re.MULTILINE) if '"passages"' in system else []
+    for key, label, items in (("passages", "P", passages), ("checks", "C", _labelled("C", system))):
         if items:
-            reply[key] = [{"n": int(n), "why": "The script says so.", "verdict": _marked(text)} for n, text in items]
+            reply[key] = [f"{label}{number} (The script says so.) {_marked(text)}" for number, text in items]
     return json.dumps(reply, separators=(",", ":"))
 
 
@@ -176,6 +177,8 @@ class ScriptedLLM:
         if str(fault).isdecimal():
             # Real providers quote the request in their errors too.
             return self._error(int(fault), f"Scripted fault on: {prompt[-200:]}")
+        if isinstance(fault, dict) and "body" in fault:
+            return web.json_response(fault["body"], status=fault.get("status", 200), headers=fault.get("headers"))
         if fault == "drop":
             request.transport.abort()
             return web.Response()

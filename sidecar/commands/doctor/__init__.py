@@ -5,7 +5,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 from sidecar.commands.doctor.findings import CheckResult, failed, ok, warning
-from sidecar.commands.doctor.judges import Trial, check_cost, try_judge
+from sidecar.commands.doctor.judges import Trial, check_cost, check_retirement, try_judge
 from sidecar.commands.doctor.kafka import KafkaCheck
 from sidecar.config import Config, load_config
 from sidecar.config.policy import Policies
@@ -39,6 +39,8 @@ async def examine(path: Path | None) -> AsyncIterator[CheckResult]:
             except JudgeError as error:
                 finding = failed("judge", f"{settings.model}: {error}")
             yield finding
+            if retiring := check_retirement(settings):
+                yield retiring
         if kafka and kafka.traffic is not None and len(trials) == len(policies.judges()):
             for finding in check_cost(kafka.traffic, policies, trials):
                 yield finding

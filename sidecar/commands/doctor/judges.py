@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from sidecar.commands.doctor.findings import CheckResult, ok, warning
@@ -10,7 +11,9 @@ from sidecar.config.policy import Policies
 from tcva.criteria import DEFAULT_CRITERIA, FAITHFULNESS, triage
 from tcva.exchange import Exchange
 from tcva.judgement import Usage
-from tcva.judges import Judge, JudgeSettings
+from tcva.judges import Judge, JudgeSettings, JudgeUnavailable
+from tcva.judges.llm.model import describe, retirement_warning
+from tcva.judges.settings import LOCAL
 from tcva.verdicts import Verdict
 
 # Made up, so that the check sends no conversation anywhere. The last sentence is invented.
@@ -43,6 +46,14 @@ async def try_judge(judge: Judge) -> tuple[Trial, CheckResult]:
     if judgement.assessments[FAITHFULNESS.name].tally.hallucinated(Verdict.MINOR):
         return trial, ok("judge", f"{took}, and found its invented sentence")
     return trial, warning("judge", f"{took}, but missed its invented sentence; choose a stronger model")
+
+
+def check_retirement(settings: JudgeSettings) -> CheckResult | None:
+    # An installed judge is no model of LiteLLM's.
+    with suppress(JudgeUnavailable):
+        if settings.model != LOCAL and (said := retirement_warning(describe(settings))):
+            return warning("judge", said)
+    return None
 
 
 def check_cost(traffic: Traffic, policies: Policies, trials: Mapping[JudgeSettings, Trial]) -> Iterator[CheckResult]:

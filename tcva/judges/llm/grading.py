@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -11,9 +12,10 @@ from tcva.exchange import Exchange
 from tcva.judgement import Assessment, Claim, Span, Unscored
 from tcva.judges.base import JudgeFailed
 from tcva.judges.llm import prompt
-from tcva.judges.llm.client import count_tokens
-from tcva.judges.llm.prompt import Line, Request
+from tcva.judges.llm.lines import Line, answer_lines, count_tokens, evidence_lines
+from tcva.judges.llm.prompt import Request
 from tcva.judges.llm.reply import Grades
+from tcva.tool_calls import ToolCall, parse_tool_call
 from tcva.verdicts import RANK, Verdict
 
 MOST_ROWS = 40
@@ -37,9 +39,10 @@ class Grading:
         self._whole = Request(
             self._criteria,
             prompt.background(exchange, whole_history, min(window // 4, MOST_BACKGROUND)),
-            prompt.answer_lines(exchange.answer),
-            prompt.evidence_lines(shown or ()),
+            answer_lines(exchange.answer),
+            evidence_lines(shown or ()),
             prompt.note(exchange),
+            exchange.guidance,
         )
         # A quarter of the window is kept for the reply.
         self._room = window * 3 // 4 - count_tokens(self._whole.system() + self._whole.background)
@@ -47,6 +50,14 @@ class Grading:
         self._too_long: tuple[Criterion, ...] = ()
         self._uncited: set[Span] = set()
         """Claims for which a search found support without saying where."""
+
+    @property
+    def window_needed(self) -> int:
+        """The smallest window in which the exchange would be sent as one request."""
+        whole = self._whole
+        return (
+            (count_tokens(whole.system() + whole.background) + _size(whole.sentences) + _size(whole.evidence)) * 4 // 3
+        )
 
     async def run(self, ask: Ask) -> dict[str, Assessment]:
         whole = self._whole
@@ -79,7 +90,9 @@ class Grading:
             requests += [replace(part, criteria=graded) for part in parts]
         if self._checks:
             used = {line for part in parts for line in part.evidence}
-            request = replace(whole, criteria=self._checks, evidence=[line for line in whole.evidence if line in used])
+            # A check must see every tool call, or it would take one for missing. The rest is what the answer used.
+            needed = [line for line in whole.evidence if line in used or self._names_a_call(line)]
+            request = replace(whole, criteria=self._checks, evidence=needed)
             if self._fits(request):
                 requests.append(request)
             else:
@@ -90,6 +103,14 @@ class Grading:
         if any(map(self._support_was_lost, grades.claims.get(FAITHFULNESS.name, ()))):
             raise JudgeFailed("bad_reply", "the model found support in long evidence, but did not say in which lines")
         return grades
+
+    def _names_a_call(self, line: Line) -> bool:
+        call = self._calls[line.span.source or 0]
+        return call is not None and line.span.start < call.result_start
+
+    @cached_property
+    def _calls(self) -> list[ToolCall | None]:
+        return [parse_tool_call(text) for text in self._exchange.evidence or ()]
 
     def _support_was_lost(self, claim: Claim) -> bool:
         """Whether the claim is faulted for want of lines that the search found and did not cite."""
@@ -125,7 +146,7 @@ class Grading:
         windows = [window for lines in groups.values() for window in _packed(lines, self._room)]
         if len(windows) > MOST_CALLS:
             raise self._past_limit()
-        return [Request((CONTEXT_RELEVANCE,), self._whole.background, evidence=window) for window in windows]
+        return [replace(self._whole, criteria=(CONTEXT_RELEVANCE,), sentences=(), evidence=each) for each in windows]
 
     def _assessment(self, criterion: Criterion, grades: Grades) -> Assessment:
         claims = grades.claims.get(criterion.name, [])

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import logging
+import re
 import threading
 from collections.abc import Sequence
 from functools import partial
@@ -14,11 +16,16 @@ from tcva.exchange import Exchange
 from tcva.judgement import Assessment, Judgement, Usage
 from tcva.judges.base import JudgeError, JudgeFailed
 from tcva.judges.llm import prompt
-from tcva.judges.llm.client import Bill, Client, TooLong, count_tokens
+from tcva.judges.llm.client import Bill, Client
+from tcva.judges.llm.faults import TooLong
 from tcva.judges.llm.grading import MOST_BACKGROUND, MOST_CALLS, MOST_ROWS, Grading
+from tcva.judges.llm.lines import count_tokens
+from tcva.judges.llm.model import address, retirement_warning
 from tcva.judges.llm.pacing import Pacer
 from tcva.judges.llm.reply import BadReply, Grades, read_reply
 from tcva.judges.settings import SMALLEST_WINDOW, JudgeSettings
+
+log = logging.getLogger("tcva")
 
 REASONING_TOKENS = 4096
 _ROW_TOKENS, _INSTRUCTION_TOKENS, _SENTENCE_TOKENS = 60, 700, 25
@@ -34,9 +41,11 @@ class LLMJudge:
         self._pacer = Pacer(settings.max_concurrency)
         self._client: Client | None = None
         self._loading = threading.Lock()
-        self._thinks = False
         self.name = settings.model
-        identity = json.dumps([settings.model, settings.params, prompt.WORDING], sort_keys=True)
+        # Two servers may offer different models under one name. A password in the address is no part of that.
+        server = re.sub(r"//[^/]*@", "//", address(settings) or "")
+        wording = [prompt.WORDING, *prompt.EXAMPLES.values()]
+        identity = json.dumps([settings.model, server, settings.params, wording], sort_keys=True)
         self.version = sha256(identity.encode()).hexdigest()[:10]
 
     @property
@@ -45,7 +54,7 @@ class LLMJudge:
 
     @property
     def price_known(self) -> bool:
-        return self._client is not None and self._client.model.price is not None
+        return self._client is not None and self._client.pricing.known
 
     async def start(self) -> None:
         if self._client is None:
@@ -56,13 +65,14 @@ class LLMJudge:
         answer = count_tokens(exchange.answer)
         evidence = sum(map(count_tokens, exchange.evidence or ()))
         background = prompt.background(exchange, any(each.sees_history for each in criteria), MOST_BACKGROUND)
+        background += exchange.guidance + "".join(each.check or "" for each in criteria)
         rows = answer // _SENTENCE_TOKENS + 1
         batches, windows = rows // MOST_ROWS + 1, evidence // (client.model.window // 2) + 1
         passes = windows + (windows > 1)
         calls = min(batches * passes, 2 * MOST_CALLS)
         sent = calls * (_INSTRUCTION_TOKENS + count_tokens(background) + evidence // windows + answer // batches)
         received = calls * ((rows // batches + len(criteria)) * _ROW_TOKENS + self._thinking(client) // 4)
-        return Usage(calls, sent, received, client.cost(sent, received))
+        return Usage(calls, sent, received, client.pricing.expected(sent, received))
 
     async def judge(self, exchange: Exchange, criteria: Sequence[Criterion]) -> Judgement:
         client, bill = self._client or await asyncio.to_thread(self._load), Bill()
@@ -73,17 +83,19 @@ class LLMJudge:
             raise
 
     async def aclose(self) -> None:
-        """LiteLLM keeps its connections for the whole process, and closes them at its exit."""
+        if self._client:
+            await self._client.aclose()
 
     def _load(self) -> Client:
         with self._loading:
             if self._client is None:
                 self._client = Client(self._settings, self._pacer)
-                self._thinks = self._client.model.reasons
+                if warning := retirement_warning(self._client.model):
+                    log.warning(warning)
             return self._client
 
     def _thinking(self, client: Client) -> int:
-        return min(REASONING_TOKENS, client.model.max_reply) if self._thinks else 0
+        return min(REASONING_TOKENS, client.model.max_reply) if client.reasons else 0
 
     async def _grade(
         self, client: Client, exchange: Exchange, criteria: Sequence[Criterion], bill: Bill
@@ -97,7 +109,8 @@ class LLMJudge:
                 return await grading.run(partial(self._ask, client, exchange, bill))
             except TooLong:
                 # The window is smaller than was thought, or the text takes more tokens.
-                window = max(window // 2, SMALLEST_WINDOW) if window > SMALLEST_WINDOW else 0
+                used = min(window, grading.window_needed)
+                window = max(used // 2, SMALLEST_WINDOW) if used > SMALLEST_WINDOW else 0
         raise JudgeFailed("too_long", f"the exchange does not fit the context window of {self.name}, even in parts")
 
     async def _ask(self, client: Client, exchange: Exchange, bill: Bill, request: prompt.Request) -> Grades:
@@ -107,13 +120,13 @@ class LLMJudge:
         for _ in range(2):
             completion = await client.complete(request, min(allowed, client.model.max_reply), bill)
             try:
-                grades = read_reply(completion.text, request, exchange, completion.cut_off)
+                grades = read_reply(completion, request, exchange)
             except BadReply as bad:
                 was_cut_off = completion.cut_off
                 request = replace(request, problem="it was cut off" if was_cut_off else str(bad))
                 allowed += (allowed + REASONING_TOKENS) * was_cut_off
             else:
                 # A model that needed more room probably reasons first, and will need it again.
-                self._thinks |= was_cut_off
+                client.reasons |= was_cut_off
                 return grades
         raise JudgeFailed("bad_reply", f"{self.name} twice gave a reply that cannot be used: {request.problem}")

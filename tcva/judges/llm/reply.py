@@ -1,22 +1,23 @@
 """Reads the judge's reply. It is lenient about form, and never supplies a verdict that was not given."""
 
-import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from difflib import SequenceMatcher
 from typing import Any
 
-import msgspec
 from msgspec import Struct, field
 
 from tcva.criteria import CONTEXT_RELEVANCE, FAITHFULNESS
 from tcva.exchange import Exchange
 from tcva.judgement import Claim, Span
-from tcva.judges.llm.prompt import REFUSAL, SKIP, Line, Request, of_checks, of_sentences
+from tcva.judges.llm.completion import Completion
+from tcva.judges.llm.lines import Line
+from tcva.judges.llm.prompt import REFUSAL, SKIP, Request, of_checks, of_sentences
+from tcva.judges.llm.reply_json import find_lists
 from tcva.verdicts import Verdict
 
 MAX_REASON = 300
+MOST_CITED = 12
 _FAULTS = (Verdict.PARTIAL, Verdict.MINOR, Verdict.NONE)
 _SPELLINGS = {word: str(word) for word in (*Verdict, SKIP, REFUSAL)} | {
     "full": "fully",
@@ -29,11 +30,16 @@ _SPELLINGS = {word: str(word) for word in (*Verdict, SKIP, REFUSAL)} | {
 _VERDICT = re.compile(r"\W*([a-z]+)(?:[ _-](?:supported|support|relevant|faithful|met))?\W*")
 _NUMBER = re.compile(r"[A-Za-z]?(\d{1,9})")
 _CITATION = re.compile(r" *E?(\d{1,9})(?: *[-–] *E?(\d{1,9}))? *", re.IGNORECASE)
-_LISTS = ("claims", "passages", "checks")
-_MARK = re.compile(
-    rf'\{{(?=\s*")|(?P<key>"(?:{"|".join(_LISTS)})"\s*:)|[<\[](?P<closing>/?)(?i:think|thinking|thought|reasoning)[>\]]'
+# `S2 <and free> E3 E4 (no price is given) minor fully`, where all but the label and the verdicts may be left out.
+_LABEL = re.compile(r"\s*[SPC]?(?P<number>\d{1,9})\b[:.]?")
+_PART = re.compile(
+    r"""[\s,;:|/]*+(?:<(?P<quote>.*)>(?=[^<>()]*(?:\(|\Z))
+      | \((?P<why>(?:[^()]++|\([^()]*+\))*+)\)|\[(?P<aside>[^\[\]]*)\]
+      | (?P<cited>E?\d{1,9}(?:[-–]E?\d{1,9})?)\b|(?P<word>[^\s,;:|/()<>\[\]]+))""",
+    re.VERBOSE | re.DOTALL,
 )
-_MOST_MARKS = 1000
+_CITATIONS = re.compile(r"(?:[\s,]*+E?\d++[-–]?)++\s*")
+_LONGEST_ROW = 3000
 
 Row = dict[str, Any]
 
@@ -57,34 +63,48 @@ class Grades(Struct):
         self.refused |= other.refused
         self.cited |= other.cited
 
-    def note(self, name: str, said: str, span: Span, row: Row, evidence: Span | None = None) -> None:
+    def note(self, name: str, said: str, span: Span, row: Row, cited: Sequence[Span] = ()) -> None:
         claims = self.claims.setdefault(name, [])
         if said == REFUSAL:
             self.refused.add(name)
         elif said != SKIP:
             why = row.get("why") if said in _FAULTS else None
             reason = why[:MAX_REASON].encode(errors="replace").decode().strip() if isinstance(why, str) else ""
-            claims.append(Claim(span, Verdict(said), evidence, reason or None))
+            first = cited[0] if cited else None
+            claims.append(Claim(span, Verdict(said), first, reason or None, tuple(cited[1:MOST_CITED])))
 
 
-def read_reply(text: str, request: Request, exchange: Exchange, cut_off: bool = False) -> Grades:
+def read_reply(completion: Completion, request: Request, exchange: Exchange) -> Grades:
     """Raises BadReply unless the reply accounts for everything that was asked, and for nothing more."""
-    reply, grades = _json_object(text, cut_off), Grades()
-    if of_sentences(request.criteria):
-        groups = _numbered(reply, "claims", "s", len(request.sentences))
+    graded, checks = [each.name for each in of_sentences(request.criteria)], of_checks(request.criteria)
+    reply, grades = _lists(completion, "claims" if graded else "checks" if checks else "passages"), Grades()
+    if graded:
+        groups = _numbered(reply, "claims", range(1, len(request.sentences) + 1), graded)
         for sentence, rows in zip(request.sentences, groups, strict=True):
             _read_sentence(sentence.span, rows, request, exchange, grades)
-    passages = [Span(0, len((exchange.evidence or ())[source]), source) for source in request.passages]
+    evidence, answer = exchange.evidence or (), Span(0, len(exchange.answer))
     wholes = {
-        "passages": [(CONTEXT_RELEVANCE.name, passage) for passage in passages],
-        "checks": [(check.name, Span(0, len(exchange.answer))) for check in of_checks(request.criteria)],
+        "passages": {at + 1: (CONTEXT_RELEVANCE.name, Span(0, len(evidence[at]), at)) for at in request.passages},
+        "checks": {number: (check.name, answer) for number, check in enumerate(checks, 1)},
     }
     for key, items in wholes.items():
-        for (name, span), rows in zip(items, _numbered(reply, key, "n", len(items)) if items else (), strict=True):
+        groups = _numbered(reply, key, list(items), ["verdict"]) if items else []
+        for (name, span), rows in zip(items.values(), groups, strict=True):
             if len(rows) > 1:
                 raise BadReply(f"one of the {key} has more than one row")
             grades.note(name, _verdict(rows[0].get("verdict")), span, rows[0])
     return grades
+
+
+def _lists(completion: Completion, first: str) -> Row:
+    for text in completion.texts:
+        if found := find_lists(text, first, completion.cut_off):
+            return found
+    # Some servers put a reply that was made to fit a schema into the reasoning field, and leave the content empty.
+    ended_in_reasoning = not (completion.texts or completion.cut_off)
+    if ended_in_reasoning and (found := find_lists(completion.reasoning, first, cut_off=False, must_end=True)):
+        return found
+    raise BadReply(f'it is not a whole JSON object with a list "{first}"')
 
 
 def _read_sentence(sentence: Span, rows: Sequence[Row], request: Request, exchange: Exchange, grades: Grades) -> None:
@@ -96,7 +116,7 @@ def _read_sentence(sentence: Span, rows: Sequence[Row], request: Request, exchan
         cited = _cited(row.get("evidence"), request.evidence)
         grades.cited.update(cited)
         for criterion in of_sentences(request.criteria):
-            evidence = cited[0] if cited and criterion == FAITHFULNESS else None
+            evidence = cited if criterion == FAITHFULNESS else ()
             grades.note(criterion.name, _verdict(row.get(criterion.name)), span, row, evidence)
 
 
@@ -104,54 +124,56 @@ def _cited(listed: object, evidence: Sequence[Line]) -> list[Span]:
     """Takes `[2, 3, 4]`, and without a schema models also write "E2, E3, E4" or "2-4"."""
     parts = (part for item in (listed if isinstance(listed, list) else [listed]) for part in str(item).split(","))
     runs = (match.groups() for part in parts if (match := _CITATION.fullmatch(part)))
-    return [line.span for first, last in runs for line in evidence[max(int(first) - 1, 0) : int(last or first)]]
+    lines = (line for first, last in runs for line in evidence[max(int(first) - 1, 0) : int(last or first)])
+    return list(dict.fromkeys(line.span for line in lines))
 
 
-def _json_object(text: str, cut_off: bool) -> Row:
-    try:
-        return msgspec.json.decode(text, type=Row)
-    except (ValueError, RecursionError):
-        pass
-    # Some models reason with no tags, so an object amid text that was cut off may be a draft.
-    if cut_off or (found := _last_object(text)) is None:
-        raise BadReply("it is not a whole JSON object")
-    return found
-
-
-def _last_object(text: str) -> Row | None:
-    """What follows any reasoning counts, and of that the last object: an earlier one may be a draft or a quotation."""
-    found, reasoning, at = None, False, 0
-    for _ in range(_MOST_MARKS):
-        if not (mark := _MARK.search(text, at)):
-            return None if reasoning else found
-        at = mark.end()
-        if mark["closing"] is not None:
-            found, reasoning = None, not mark["closing"]
-        elif mark["key"]:
-            # It stands in an object that could not be read, and that replaces any before it.
-            found = None
-        else:
-            with suppress(ValueError, RecursionError):
-                value, end = json.JSONDecoder(strict=False).raw_decode(text, mark.start())
-                if value.keys() & _LISTS:
-                    found, at = value, end
-    return None
-
-
-def _numbered(reply: Row, key: str, number_key: str, count: int) -> list[list[Row]]:
-    """The rows for each of the numbers 1 to `count`."""
+def _numbered(reply: Row, key: str, numbers: Sequence[int], verdicts: Sequence[str]) -> list[list[Row]]:
+    """The rows for each of the numbers. A row is a string as asked, or an object with a field for each of its parts."""
     rows = reply.get(key)
     if not isinstance(rows, list):
         raise BadReply(f'it has no list "{key}"')
-    groups: list[list[Row]] = [[] for _ in range(count)]
-    for row in rows:
-        number = _number(row.get(number_key)) if isinstance(row, dict) else 0
-        if not 0 < number <= count:
-            raise BadReply(f'a row of "{key}" has no {number_key} from 1 to {count}')
-        groups[number - 1].append(row)
-    if [] in groups:
-        raise BadReply(f'"{key}" has no row for number {groups.index([]) + 1}')
-    return groups
+    groups: dict[int, list[Row]] = {number: [] for number in numbers}
+    for given in rows:
+        row = (
+            {name.lower(): value for name, value in given.items()} if isinstance(given, dict) else _row(given, verdicts)
+        )
+        if (number := _number(row.get("s", row.get("n")))) not in groups:
+            raise BadReply(f'a row of "{key}" does not begin with one of the labels given')
+        groups[number].append(row)
+    if missing := [number for number, group in groups.items() if not group]:
+        raise BadReply(f'"{key}" has no row for number {missing[0]}')
+    return list(groups.values())
+
+
+def _row(text: object, verdicts: Sequence[str]) -> Row:
+    """The fields of a row that is a string. Outside the brackets, every word must be a citation or a verdict."""
+    if not isinstance(text, str) or len(text) > _LONGEST_ROW or not (label := _LABEL.match(text)):
+        return {}
+    row: Row = {"n": int(label["number"]), "evidence": []}
+    words, at = [], label.end()
+    while part := _PART.match(text, at):
+        at, kind = part.end(), part.lastgroup or ""
+        if kind == "word":
+            # A dash may stand for a part that is left out, and a verdict may follow its criterion's name.
+            words += re.findall(r"[^\W_]+", part[kind].lower())
+        elif kind == "cited" or (kind != "quote" and _CITATIONS.fullmatch(part[kind])):
+            row["evidence"] += part[kind].replace(",", " ").split()
+        elif kind == "quote":
+            row["quote"] = part[kind]
+        else:
+            row["why"] = "; ".join(filter(None, (row.get("why"), part[kind])))
+    words = [word for word in words if word not in ("supported", "relevant")]
+    if sorted(words[::2]) == sorted(verdicts) and len(words) == 2 * len(verdicts):
+        return row | dict(zip(words[::2], words[1::2], strict=True))
+    if words in ([SKIP], [REFUSAL]):
+        # Either of these speaks of the sentence as a whole.
+        words *= len(verdicts)
+    if len(words) != len(verdicts) or text[at:].strip(" ,;:|/\n"):
+        raise BadReply(
+            f"a row must end with one word for {' and one for '.join(verdicts)}, and have any fault in brackets"
+        )
+    return row | dict(zip(verdicts, words, strict=True))
 
 
 def _number(value: object) -> int:
