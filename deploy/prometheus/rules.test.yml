@@ -15,6 +15,10 @@ tests:
         values: 0.031x5
       - series: tcva_alert_present_ratio{instance="a", alert="HallucinationSpike", tenant="a\"c}me", domain="billing", criterion="faithfulness"}
         values: 0.42x5
+      - series: tcva_alert_present_low_ratio{instance="a", alert="HallucinationSpike", tenant="a\"c}me", domain="billing", criterion="faithfulness"}
+        values: 0.3x5
+      - series: tcva_alert_present_high_ratio{instance="a", alert="HallucinationSpike", tenant="a\"c}me", domain="billing", criterion="faithfulness"}
+        values: 0.55x5
       - series: tcva_alert_answers{instance="a", alert="HallucinationSpike", tenant="a\"c}me", domain="billing", criterion="faithfulness"}
         values: 57x5
       - series: tcva_alert_start_timestamp_seconds{instance="a", alert="HallucinationSpike", tenant="a\"c}me", domain="billing", criterion="faithfulness"}
@@ -26,7 +30,7 @@ tests:
           - exp_labels: {alert: HallucinationSpike, tenant: 'a"c}me', domain: billing, criterion: faithfulness, severity: page}
             exp_annotations:
               summary: More hallucinated answers for a"c}me in billing
-              description: Now 42%, usually 3.1%, over 57 answers since about 2027-01-02 09:00 UTC.
+              description: Now 42% (30% to 55%), usually 3.1%, over 57 answers since about 2027-01-02 09:00 UTC.
               link: http://console/#/series?a=b&c=d
               runbook_url: docs/runbooks.md#hallucinationspike
       - {eval_time: 2m, alertname: ScoreDrop}

@@ -25,7 +25,11 @@ groups:
             $labels.alert $labels.tenant $labels.domain $labels.criterion -}}
             {{ $score := match "^Score" $labels.alert -}}
             {{ with print "last_over_time(tcva_alert_present_ratio" $of | query }}Now {{ if $score -}}
-            {{ . | first | value | printf "%.2f" }}{{ else }}{{ . | first | value | humanizePercentage }}{{ end }}{{ end }},
+            {{ . | first | value | printf "%.2f" }}{{ else }}{{ . | first | value | humanizePercentage }}{{ end }}{{ end }}
+            {{- with print "last_over_time(tcva_alert_present_low_ratio" $of | query }} ({{ if $score -}}
+            {{ . | first | value | printf "%.2f" }}{{ else }}{{ . | first | value | humanizePercentage }}{{ end }}{{ end }}
+            {{- with print "last_over_time(tcva_alert_present_high_ratio" $of | query }} to {{ if $score -}}
+            {{ . | first | value | printf "%.2f" }}{{ else }}{{ . | first | value | humanizePercentage }}{{ end }}){{ end }},
             {{ if match "Floor|Ceiling" $labels.alert }}limit{{ else }}usually{{ end }}
             {{ with print "last_over_time(tcva_alert_usual_ratio" $of | query }}{{ if $score -}}
             {{ . | first | value | printf "%.2f" }}{{ else }}{{ . | first | value | humanizePercentage }}{{ end }}{{ end }},

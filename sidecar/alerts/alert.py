@@ -9,6 +9,7 @@ from sidecar.config.alerts import Severity
 from sidecar.core.series import digest
 from sidecar.core.time import MINUTE, iso_time
 from sidecar.ledger.signals import Signal
+from tcva.estimates import interval
 
 EndReason = Literal["recovered", "accepted", "no_answers", "judge_changed", "config_changed"]
 
@@ -42,6 +43,12 @@ class Alert(Struct):
     def signal(self) -> Signal:
         return self.watch.alert.signal(self.watch.criterion)
 
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% interval of `present`. For a score it is on the wide side."""
+        low, high = interval(min(max(self.present, 0), 1), self.answers)
+        return float(low), float(high)
+
     def close(self, minute: int, ending: EndReason) -> None:
         self.end, self.ending = max(minute, self.fired), ending
 
@@ -58,5 +65,7 @@ class Alert(Struct):
             "ending": self.ending,
             "usual": round(self.usual, 4),
             "present": round(self.present, 4),
+            "present_low": round(self.interval[0], 4),
+            "present_high": round(self.interval[1], 4),
             "answers": self.answers,
         }

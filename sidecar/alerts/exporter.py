@@ -25,6 +25,8 @@ _LABELS = ("alert", "tenant", "domain", "criterion")
 _FIGURES: dict[str, tuple[str, Callable[[Alert], float]]] = {
     "usual_ratio": ("The usual share or score, or the floor or ceiling.", lambda alert: alert.usual),
     "present_ratio": ("The share or score since the alert's start.", lambda alert: alert.present),
+    "present_low_ratio": ("The low end of the present value's 95% interval.", lambda alert: alert.interval[0]),
+    "present_high_ratio": ("The high end of that interval.", lambda alert: alert.interval[1]),
     "answers": ("The answers behind the present value.", lambda alert: alert.answers),
     "start_timestamp_seconds": ("When the change most likely began.", lambda alert: alert.start * MINUTE),
 }

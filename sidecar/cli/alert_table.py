@@ -13,18 +13,21 @@ from sidecar.core.time import MINUTE
 
 
 def print_alerts(alerts: Sequence[Alert]) -> None:
-    headings = "fired (UTC)", "alert", "series", "usual", "present", "answers", "lasted"
+    headings = "fired (UTC)", "alert", "series", "usual", "present", "answers", "lasted", "95% interval"
     table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False)
     for alert in alerts:
         watch = alert.watch
-        values = [f"{value:{'.3f' if watch.alert.is_score else '.1%'}}" for value in (alert.usual, alert.present)]
+        style = ".3f" if watch.alert.is_score else ".1%"
+        usual, present, low, high = (f"{value:{style}}" for value in (alert.usual, alert.present, *alert.interval))
         table.add_row(
             f"{datetime.fromtimestamp(alert.fired * MINUTE, UTC):%Y-%m-%d %H:%M}",
             plain(f"{watch.alert} {watch.criterion}" if watch.alert.is_score else watch.alert),
             plain(f"{watch.tenant or '(all)'} / {watch.domain}"),
-            *values,
+            usual,
+            present,
             str(alert.answers),
             "firing" if alert.end is None else "{}h{:02}".format(*divmod(alert.end - alert.fired, 60)),
+            f"{low} to {high}",
         )
     console = Console()
     # A pipe has no width to keep to, and there each alert belongs on one line.

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 
+import numpy as np
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -11,10 +12,12 @@ from rich.text import Text
 from sidecar.core.results import Outcome, Result
 from sidecar.core.series import Series
 from tcva.criteria import FAITHFULNESS
+from tcva.estimates import SUMS, Floats, estimate, sums
 from tcva.judgement import NO_USAGE
 from tcva.verdicts import RANK
 
 _WORST_SHOWN, _SERIES_SHOWN, _CLAIM_SHOWN = 5, 30, 160
+_LEGEND = "Flagged: called hallucinated by the judge. Ranges are 95% intervals.\n"
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -24,10 +27,20 @@ def plain(text: str, style: str = "") -> Text:
 
 class _Totals:
     def __init__(self) -> None:
-        self.answers = self.hallucinated = 0
+        self.answers = 0
         self.temperature = 0.0
-        self.scored: Counter[str] = Counter()
-        self.sums: defaultdict[str, float] = defaultdict(float)
+        self.hallucinated = np.zeros(len(SUMS))
+        self.scores: defaultdict[str, Floats] = defaultdict(lambda: np.zeros(len(SUMS)))
+
+    def cells(self, criteria: list[str]) -> list[str]:
+        """Each figure, with its interval and its count below it."""
+        figures = [*((self.scores[name], ".3f") for name in criteria), (self.hallucinated, ".1%")]
+        return [
+            f"{each.value:{style}}\n{each.low:{style}} to {each.high:{style}}\nof {each.answers:.0f}"
+            if (each := estimate(totals)).answers
+            else "-"
+            for totals, style in figures
+        ]
 
 
 class Summary:
@@ -51,32 +64,30 @@ class Summary:
             if (score := result.score(criterion)) is None:
                 self._unscored[f"{criterion} ({assessment.unscored})"] += 1
             else:
-                totals.scored[criterion] += 1
-                totals.sums[criterion] += score
+                totals.scores[criterion] += sums(score, result.weight)
+                if criterion == FAITHFULNESS.name:
+                    totals.hallucinated += sums(result.hallucinated, result.weight)
         if result.hallucinated:
-            totals.hallucinated += 1
             heapq.heappush(self._worst, (-(result.score(FAITHFULNESS.name) or 0), self._outcomes.total(), result))
             if len(self._worst) > _WORST_SHOWN:
                 heapq.heappop(self._worst)
 
     def __rich__(self) -> RenderableType:
-        return Group(*([self._table()] if self._series else []), *self._worst_claims(), *self._counts())
+        return Group(
+            *([self._table(), Text(_LEGEND, "dim")] if self._series else []), *self._worst_claims(), *self._counts()
+        )
 
     def _table(self) -> Table:
-        criteria = list(dict.fromkeys(name for totals in self._series.values() for name in totals.scored))
+        criteria = list(dict.fromkeys(name for totals in self._series.values() for name in totals.scores))
         busiest = sorted(self._series, key=lambda series: -self._series[series].answers)[:_SERIES_SHOWN]
         hidden = len(self._series) - len(busiest)
-        table = Table("tenant", "domain", box=box.SIMPLE_HEAD, caption=f"and {hidden} more series" if hidden else None)
-        for heading in ("T", "answers", *criteria, "hallucinated"):
-            table.add_column(plain(heading), justify="right")
+        table = Table("tenant", "domain", box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+        table.caption = f"and {hidden} more series" if hidden else None
+        for heading in ("T", "answers", *criteria, "flagged"):
+            table.add_column(plain(heading), justify="right", overflow="fold")
         for series in sorted(busiest):
             totals = self._series[series]
-            means = [
-                f"{totals.sums[name] / totals.scored[name]:.3f}" if totals.scored[name] else "-" for name in criteria
-            ]
-            checked = totals.scored[FAITHFULNESS.name]
-            share = f"{totals.hallucinated / checked:.1%}" if checked else "-"
-            table.add_row(*map(plain, series), f"{totals.temperature:g}", str(totals.answers), *means, share)
+            table.add_row(*map(plain, series), f"{totals.temperature:g}", str(totals.answers), *totals.cells(criteria))
         return table
 
     def _worst_claims(self) -> list[Text]:

@@ -49,6 +49,8 @@ class AlertSettings(Section):
     """The smallest relative rise in hallucinations or refusals worth an alert: 0.4 is from 10% to 14%."""
     smallest_drop: float = Field(0.03, gt=0, lt=1)
     """The smallest fall in a mean score worth an alert."""
+    poor_above: float = Field(0.25, gt=0, le=1)
+    """A series whose usual share of hallucinated answers is above this shows as `poor`. No alert fires for that."""
     severity: Severity | None = None
     """Unless set, `page` for whole domains, configured tenants and a tenant that is most of its domain, and
     `warning` for other tenants and outside production.

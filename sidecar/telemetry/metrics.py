@@ -1,6 +1,8 @@
 """The service's metrics. Their help texts are the reference in the docs."""
 
+import random
 from collections.abc import Callable
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 
@@ -25,6 +27,13 @@ _FORGOTTEN_AT_ONCE = 3
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
+class _OfCriterion(NamedTuple):
+    scores: Histogram
+    claims: list[Counter]
+    weighted_answers: Counter
+    weighted_score: Counter
+
+
 class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
@@ -32,7 +41,7 @@ class Metrics:
         self._last_seen: dict[Series, float] = {}
         self._policies_shown: Policies | None = None
         self._unshown: set[Series] = set()
-        self._of_criterion: dict[tuple[Series, str], tuple[Histogram, list[Counter]]] = {}
+        self._of_criterion: dict[tuple[Series, str], _OfCriterion] = {}
         counter, gauge, histogram = self._counter, self._gauge, self._histogram
 
         self.score = histogram(
@@ -40,6 +49,13 @@ class Metrics:
         )
         self.claims = counter("claims", "Claims, by verdict.", *_SERIES, "criterion", "verdict")
         self.hallucinated = counter("hallucinated_answers", "Answers with a claim that is not supported.", *_SERIES)
+        self.weighted_answers = counter(
+            "weighted_answers", "The answers in all the traffic that the scored ones stand for.", *_SERIES, "criterion"
+        )
+        self.weighted_score = counter("weighted_score", "The sum of scores times their weights.", *_SERIES, "criterion")
+        self.weighted_hallucinated = counter(
+            "weighted_hallucinated_answers", "The answers that the hallucinated ones stand for.", *_SERIES
+        )
         self.exchanges = counter(
             "exchanges",
             "Exchanges that ended: judged, or skipped or failed with a reason.",
@@ -91,6 +107,7 @@ class Metrics:
         if series not in self._last_seen:
             # Starting at zero lets rate() see the first hallucination.
             self.hallucinated.labels(*series)
+            self.weighted_hallucinated.labels(*series)
             self.temperature.labels(*series).set(result.temperature)
             self._unshown.add(series)
         self._last_seen[series] = now
@@ -105,16 +122,23 @@ class Metrics:
     def _count_verdicts(self, entry: Entry, result: Result) -> None:
         series = entry.series
         exemplar = {"trace_id": result.sample.trace_id[:32]} if result.sample.trace_id else None
+        # The unweighted metrics leave out the screen's extra draws, so they stay an even sample of their series.
+        even = random.random() * entry.oversampling < 1
         for criterion, tally in entry.tallies.items():
-            scores, claims = self._of_criterion.get((series, criterion)) or self._add_criterion(series, criterion)
-            scores.observe(score_tally(tally, result.temperature), exemplar)
-            for counter, count in zip(claims, tally, strict=True):
-                if count:
-                    counter.inc(count)
+            own = self._of_criterion.get((series, criterion)) or self._add_criterion(series, criterion)
+            score = score_tally(tally, result.temperature)
+            own.weighted_answers.inc(entry.weight)
+            own.weighted_score.inc(entry.weight * score)
             if criterion == FAITHFULNESS.name and tally.hallucinated(result.hallucination):
-                self.hallucinated.labels(*series).inc()
+                self.weighted_hallucinated.labels(*series).inc(entry.weight)
+                self.hallucinated.labels(*series).inc(even)
+            if even:
+                own.scores.observe(score, exemplar)
+                for counter, count in zip(own.claims, tally, strict=True):
+                    if count:
+                        counter.inc(count)
         for criterion, reason in entry.unscored.items():
-            self.unscored.labels(*series, criterion, reason).inc()
+            self.unscored.labels(*series, criterion, reason).inc(even)
 
     def count_judgement(self, judge: str, judgement: Judgement, seconds: float) -> None:
         self.judge_seconds.labels(judge).observe(seconds)
@@ -152,7 +176,8 @@ class Metrics:
         del self._last_seen[series]
         self._of_criterion = {key: value for key, value in self._of_criterion.items() if key[0] != series}
         counts = self.score, self.claims, self.hallucinated, self.exchanges, self.unscored
-        for metric in (*counts, self.temperature, self.judge_info):
+        weighted = self.weighted_answers, self.weighted_score, self.weighted_hallucinated
+        for metric in (*counts, *weighted, self.temperature, self.judge_info):
             metric.remove_by_labels(series._asdict())
 
     def _count_usage(self, judge: str, usage: Usage) -> None:
@@ -162,9 +187,10 @@ class Metrics:
             self.judge_tokens.labels(judge, "completion").inc(usage.completion_tokens)
             self.judge_cost.labels(judge).inc(usage.usd)
 
-    def _add_criterion(self, series: Series, criterion: str) -> tuple[Histogram, list[Counter]]:
+    def _add_criterion(self, series: Series, criterion: str) -> _OfCriterion:
         claims = [self.claims.labels(*series, criterion, verdict) for verdict in Verdict]
-        self._of_criterion[series, criterion] = self.score.labels(*series, criterion), claims
+        weighted = (counter.labels(*series, criterion) for counter in (self.weighted_answers, self.weighted_score))
+        self._of_criterion[series, criterion] = _OfCriterion(self.score.labels(*series, criterion), claims, *weighted)
         return self._of_criterion[series, criterion]
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:

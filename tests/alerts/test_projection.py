@@ -185,6 +185,14 @@ async def test_turning_alerts_off_ends_them(replica):
     assert {each.ending for each in await replica.past()} == {"config_changed"}
 
 
+async def test_a_series_that_was_always_bad_is_poor_and_one_that_recovered_is_not(replica):
+    traffic = answers(0, DAY, 1, 0.62, "bad", "a") + answers(DAY - 60, DAY, 1, 0.62, "young", "b")
+    traffic += answers(0, DAY - HOUR, 1, 0.62, "mended", "c") + answers(DAY - HOUR, DAY, 1, 0.02, "mended", "c")
+    await replica.fold(DAY, traffic + answers(0, DAY, 1, 0.15, "fair", "d"))
+    found = {status.tenant: status.health for status in await repository.read_statuses(replica.store)}
+    assert found == {"bad": "poor", "young": "poor", "mended": "healthy", "fair": "healthy"}
+
+
 async def test_the_smallest_detectable_rise_is_about_what_an_hour_shows(replica):
     await replica.fold(2 * DAY, answers(0, 2 * DAY, 2, 0.05) + answers(2 * DAY - 30, 2 * DAY, 1, 0.05, "new"))
     statuses = {status.tenant: status for status in await repository.read_statuses(replica.store)}

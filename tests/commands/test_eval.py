@@ -41,6 +41,7 @@ def test_results_come_in_order_and_another_temperature_calls_no_judge(tcva, llm)
 def test_the_summary_shows_scores_and_keeps_text_as_text(tcva):
     output = tcva("eval", "ROWS").stdout
     assert "acme default 0.5 30 0.250 1.000 100.0%" in " ".join(output.split())
+    assert "86.5% to 100.0% of 30 of 30 of 30" in " ".join(output.split())
     assert "[red]" in output
     assert "\x1b" not in output
 

@@ -15,6 +15,7 @@ from sidecar.alerts.detector.step import ROWS_AT_ONCE
 from sidecar.alerts.detector.windows import State, View
 from sidecar.alerts.watches import AlertName, Scope
 from sidecar.core.arrays import Floats, Ints
+from tcva.estimates import interval
 
 _FEW_ANSWERS = 30
 _RISES = np.geomspace(0.01, 1, 100)
@@ -33,6 +34,8 @@ class SignalStatus(Struct, frozen=True, array_like=True):
     detectable: float | None
     """The smallest change that an hour of usual traffic is likely to show. None if not even an outage would."""
     warming_up: bool
+    poor: bool = False
+    """The usual share of hallucinated answers is surely above `alerts.poor_above`, and the present one may be."""
 
 
 class SeriesStatus(Struct, array_like=True):
@@ -47,11 +50,17 @@ class SeriesStatus(Struct, array_like=True):
         return all(signal.warming_up for signal in self.signals)
 
     @property
-    def health(self) -> Literal["firing", "quiet", "warming_up", "healthy"]:
+    def poor(self) -> bool:
+        return any(signal.poor for signal in self.signals)
+
+    @property
+    def health(self) -> Literal["firing", "quiet", "poor", "warming_up", "healthy"]:
         if self.firing:
             return "firing"
         if not any(signal.answers for signal in self.signals):
             return "quiet"
+        if self.poor:
+            return "poor"
         return "warming_up" if self.warming_up else "healthy"
 
 
@@ -84,8 +93,12 @@ def _statuses(view: View) -> Iterator[SignalStatus]:
     known, known_loss, known_exposure = view.healthy.before(places, view.end)
     usual = known_loss / np.maximum(known_exposure, 0.1) * np.where(answers, exposure / np.maximum(answers, 1), 1)
     detectable = _detectable(view, usual, known)
+    at_least = np.minimum(
+        interval(np.minimum(usual, 1), known)[0], interval(np.minimum(loss / np.maximum(answers, 1), 1), answers)[1]
+    )
     for place, row in enumerate(view.rows.tolist()):
         watch = view.state.history.watches[row]
+        line = view.state.history.policies.of(*watch.scope).alerts.poor_above
         yield SignalStatus(
             watch.alert,
             watch.criterion,
@@ -94,6 +107,7 @@ def _statuses(view: View) -> Iterator[SignalStatus]:
             int(answers[place]),
             round(float(detectable[place]), 4) or None,
             bool(known[place] < WARM_ANSWERS),
+            watch.alert == AlertName.HALLUCINATION_SPIKE and bool(at_least[place] > line),
         )
 
 

@@ -22,7 +22,7 @@ from sidecar.core.time import HOUR
 from sidecar.ledger.cells import FacetKind
 from sidecar.ledger.signals import HALLUCINATED
 
-_HEALTH_ORDER = ("firing", "unjudged", "warming_up", "healthy", "unwatched", "quiet")
+_HEALTH_ORDER = ("firing", "poor", "unjudged", "warming_up", "healthy", "unwatched", "quiet")
 
 
 async def overview(request: ApiRequest) -> dict[str, Any]:
@@ -46,6 +46,8 @@ def health_of(status: SeriesStatus | None, policy: Policy, answers: float, excha
         return "unjudged" if exchanges else "quiet"
     if not policy.alerts.enabled:
         return "unwatched"
+    if status and status.poor:
+        return "poor"
     return "healthy" if status and not status.warming_up else "warming_up"
 
 

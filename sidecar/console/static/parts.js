@@ -5,6 +5,7 @@ import { link, linkWith } from "./route.js";
 
 export const HEALTH = {
   firing: "Firing",
+  poor: "Steadily poor",
   unjudged: "Nothing scored",
   warming_up: "Warming up",
   healthy: "Healthy",
