@@ -16,7 +16,7 @@ from sidecar.config import Config
 from sidecar.console.rollup.projection import SummaryProjection
 from sidecar.console.rollup.worst import series_behind
 from sidecar.console.routes import api_routes, page_routes
-from sidecar.core.errors import StoreUnavailable, UserError, WrongFormat
+from sidecar.core.errors import IncompatibleStore, StoreUnavailable, UserError
 from sidecar.core.loops import RETRY_PAUSE, log, repeat, wait_for, warn
 from sidecar.examples.pinning import Pinner
 from sidecar.http.app import make_app
@@ -110,7 +110,7 @@ class Service:
                     log.warning(warning)
                 return salt
             except StoreUnavailable as error:
-                if isinstance(error, WrongFormat) or not self.live.policies.config.redis:
+                if isinstance(error, IncompatibleStore) or not self.live.policies.config.redis:
                     raise
                 warn("store", str(error))
                 await wait_for(self.stop, RETRY_PAUSE)

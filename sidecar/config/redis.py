@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -34,8 +34,21 @@ class RedisConfig(Section):
     key_file: Path | None = None
     """The client certificate's key."""
     sentinel: Sentinel | None = None
-    prefix: str = Field("tcva", pattern=r"^[\w.:-]+$")
-    """Starts every key, so that several deployments can share a Redis."""
+    cluster: bool = False
+    """Whether `url` names a node of a Redis Cluster, or a serverless cache that acts as one."""
+    prefix: str = Field("tcva", pattern=r"^([\w.:-]+|\{[\w.:-]+\})$")
+    """Starts every key, so that several deployments can share a Redis. Behind a sharding proxy, put it in braces."""
+
+    @property
+    def key_prefix(self) -> str:
+        """On a cluster it is a hash tag, which puts all of a deployment's keys into one slot."""
+        return f"{{{self.prefix.strip('{}')}}}" if self.cluster else self.prefix
+
+    @model_validator(mode="after")
+    def _fits_a_cluster(self) -> Self:
+        if self.cluster and (self.sentinel or re.search(r"^unix:|(?<!/)/0*[1-9]\d*(\?|$)|[?&]db=", self.url)):
+            raise ValueError("a cluster has no Sentinel, Unix socket or numbered database; use `prefix` to share it")
+        return self
 
     @model_validator(mode="before")
     @classmethod

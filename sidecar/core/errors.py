@@ -9,5 +9,8 @@ class StoreUnavailable(Exception):
     """The store is down or full. The call may or may not have taken effect, and is safe to repeat."""
 
 
-class WrongFormat(UserError, StoreUnavailable):
-    """The store is in another release's format. It stops a start, and a running replica treats it as an outage."""
+class IncompatibleStore(UserError, StoreUnavailable):
+    """This release cannot use the store, for example because of its format or its server's version.
+
+    It stops a start, and a running replica treats it as an outage.
+    """

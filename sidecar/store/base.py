@@ -6,7 +6,7 @@ Every method may raise StoreUnavailable.
 
 from typing import Protocol
 
-from sidecar.core.errors import WrongFormat
+from sidecar.core.errors import IncompatibleStore
 from sidecar.store.counters import Counters, LabelSlots
 from sidecar.store.expiring import Expiring
 from sidecar.store.inbox import Inbox
@@ -21,8 +21,8 @@ def check_format(found: object, store: str) -> None:
         raise wrong_format(found, store)
 
 
-def wrong_format(found: object, store: str) -> WrongFormat:
-    return WrongFormat(
+def wrong_format(found: object, store: str) -> IncompatibleStore:
+    return IncompatibleStore(
         f"{store} holds data in format {found}, and this release reads format {FORMAT_VERSION}: upgrade the sidecar"
     )
 
@@ -33,7 +33,7 @@ class Store(Inbox, Expiring, Counters, LabelSlots, Documents, Journal, Protocol)
     async def open(self) -> bytes:
         """Sets an empty store up or migrates an older one. Returns its salt: a random secret that replicas share.
 
-        Raises WrongFormat if a newer release wrote it, as does every write from then on. Safe to call again, as a
+        Raises IncompatibleStore if a newer release wrote it, as does every write from then on. Safe to call again, as a
         check that the store is there.
         """
 

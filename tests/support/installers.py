@@ -126,6 +126,10 @@ def redis_server():
     return conda("redis-server", "redis-server>=7.2")
 
 
+def valkey_server():
+    return conda("valkey-server")
+
+
 def prometheus(program="prometheus"):
     if found := on_path(program):
         return found
@@ -178,7 +182,7 @@ def docker_compose():
 def main():
     """Installs ahead of the tests, so that a slow download runs into no test's time limit."""
     with ThreadPoolExecutor() as pool:
-        installers = (kafka_jars, redis_server, promtool, alertmanager, chromium)
+        installers = (kafka_jars, redis_server, valkey_server, promtool, alertmanager, chromium)
         installers += (helm, etcd, kube_apiserver, docker_compose)
         failures = [error for done in [pool.submit(each) for each in installers] if (error := done.exception())]
     sys.exit("\n".join(map(str, failures)) or None)

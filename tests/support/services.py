@@ -10,6 +10,7 @@ import socket
 import subprocess
 import time
 import urllib.request
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -121,6 +122,8 @@ class Service:
 class Redis(Service):
     """Append-only and `noeviction`. `options` are further command-line words, which win: `"--requirepass", "x"`."""
 
+    install = staticmethod(installers.redis_server)
+
     def __init__(self, folder, *options):
         super().__init__(folder)
         self.options = options
@@ -128,7 +131,7 @@ class Redis(Service):
 
     def command(self):
         durable = ["--appendonly", "yes", "--maxmemory-policy", "noeviction", "--save", ""]
-        return [installers.redis_server(), "--bind", "127.0.0.1", "--port", self.port, *durable, *self.options]
+        return [self.install(), "--bind", "127.0.0.1", "--port", self.port, *durable, *self.options]
 
     def answers(self):
         with socket.create_connection(("127.0.0.1", self.port), timeout=5) as connection:
@@ -137,6 +140,33 @@ class Redis(Service):
 
     def client(self, **options):
         return redis.Redis("127.0.0.1", self.port, **options)
+
+
+class Valkey(Redis):
+    install = staticmethod(installers.valkey_server)
+
+
+class RedisCluster:
+    """Two primaries with half of the slots each."""
+
+    def __init__(self, folder):
+        options = ("--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1", "--cluster-port")
+        self.nodes = [Redis(Path(folder) / name, *options, free_port()) for name in "ab"]
+        self.url = self.nodes[0].url
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            clients = [stack.enter_context(node).client() for node in self.nodes]
+            for half, client in enumerate(clients):
+                client.execute_command("CLUSTER", "ADDSLOTSRANGE", half * 8192, half * 8192 + 8191)
+                client.execute_command("CLUSTER", "SET-CONFIG-EPOCH", half + 1)
+            clients[0].execute_command("CLUSTER", "MEET", "127.0.0.1", self.nodes[1].port, self.nodes[1].options[-1])
+            wait_for(lambda: all(b"state:ok" in each.execute_command("CLUSTER", "INFO") for each in clients))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
 
 
 class _Monitoring(Service):

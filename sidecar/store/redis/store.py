@@ -1,33 +1,33 @@
 """The store on Redis. Each step is one Lua script call, which makes it atomic."""
 
 import secrets
-from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from itertools import chain
 from typing import Any
 
 from msgspec.structs import astuple
-from redis.commands.core import AsyncScript
-from redis.exceptions import AuthenticationError, OutOfMemoryError, RedisError, ResponseError
 
 from sidecar.config.redis import RedisConfig
-from sidecar.core.errors import StoreUnavailable
 from sidecar.core.records import TracePiece
 from sidecar.store import base, inbox
 from sidecar.store.expiring import ExpiringValue
 from sidecar.store.inbox import Depth, DueTrace, FinishedJob, Job, Receipt, Timing
 from sidecar.store.journal import JournalBatch, Writes
-from sidecar.store.redis.client import connect
+from sidecar.store.redis.client import Client, Script
 
 _CONSTANTS = ("FRESH_FOR", "DUPLICATE_WITHIN", "DUPLICATE_MEMORY", "CLOCK_SLACK", "WRITER_MEMORY")
 
 
 class RedisStore:
     def __init__(self, config: RedisConfig) -> None:
-        self._redis = connect(config)
-        self._prefix = f"{config.prefix}:"
+        self._client = Client(config)
+        self._prefix = f"{config.key_prefix}:"
+        # The keys that a step touches depend on the data, but all share these keys' hash slot. One of the two never
+        # exists, so a cluster refuses every step while the slot's keys are divided between two nodes.
+        self._keys = (f"{self._prefix}settings", f"{self._prefix}nothing")
         self._salt = secrets.token_bytes(16)
-        self._inbox, self._state = self._script("inbox"), self._script("state")
+        self._inbox, self._state = _script("inbox"), _script("state")
 
     async def open(self) -> bytes:
         # Sends the current salt, so that it stays the same if Redis has been emptied.
@@ -36,15 +36,11 @@ class RedisStore:
         return bytes(self._salt)
 
     async def aclose(self) -> None:
-        await self._redis.aclose()
+        await self._client.aclose()
 
     async def warnings(self) -> list[str]:
-        try:
-            info = await self._redis.info()
-        except ResponseError:
+        if (info := await self._client.info(self._keys[0])) is None:
             return ["Redis does not allow INFO: check yourself that appendonly is yes and maxmemory-policy noeviction"]
-        except (RedisError, OSError) as error:
-            raise _unavailable(error) from None
         warnings = []
         if not info.get("aof_enabled"):
             warnings.append("Redis is not append-only, so a crash loses counts: set `appendonly yes`")
@@ -114,7 +110,7 @@ class RedisStore:
         return dict(zip(amounts, values, strict=True))
 
     async def counters(self, group: str) -> dict[str, int]:
-        values = await _reply(self._redis.hgetall(f"{self._prefix}counters:{group}"))
+        values = await self._client.read("HGETALL", f"{self._prefix}counters:{group}")
         return {name.decode(): int(value) for name, value in values.items()}
 
     async def reserve_labels(
@@ -142,38 +138,21 @@ class RedisStore:
         return list(await self._step(self._state, "read", *chain.from_iterable(places)))
 
     async def read_folder(self, folder: str) -> dict[str, bytes]:
-        documents = await _reply(self._redis.hgetall(f"{self._prefix}folder:{folder}"))
+        documents = await self._client.read("HGETALL", f"{self._prefix}folder:{folder}")
         return {name.decode(): value for name, value in documents.items()}
 
     async def names(self, folder: str) -> list[str]:
-        return [name.decode() for name in await _reply(self._redis.hkeys(f"{self._prefix}folder:{folder}"))]
+        return [name.decode() for name in await self._client.read("HKEYS", f"{self._prefix}folder:{folder}")]
 
-    def _script(self, name: str) -> AsyncScript:
-        constants = "".join(f"local {constant} = {getattr(inbox, constant)} " for constant in _CONSTANTS)
-        constants += f"local FORMAT_VERSION = {base.FORMAT_VERSION} "
-        sources = (files(__package__).joinpath("lua", f"{part}.lua").read_text() for part in ("common", name))
-        return self._redis.register_script(constants + "".join(sources))
-
-    async def _step(self, script: AsyncScript, step: str, *arguments: Any) -> Any:
-        return await _reply(script(args=(self._prefix, step, *arguments)))
+    async def _step(self, script: Script, step: str, *arguments: Any) -> Any:
+        return await self._client.run(script, self._keys, (self._prefix, step, *arguments))
 
 
-async def _reply(command: Awaitable[Any]) -> Any:
-    try:
-        return await command
-    except (RedisError, OSError) as error:
-        raise _unavailable(error) from None
-
-
-def _unavailable(error: Exception) -> StoreUnavailable:
-    if str(error).startswith("NEWERFORMAT "):
-        return base.wrong_format(str(error).split()[1], "Redis")
-    if isinstance(error, AuthenticationError):
-        return StoreUnavailable("Redis refused the password: check redis.password or TCVA_REDIS_PASSWORD")
-    if isinstance(error, OutOfMemoryError):
-        return StoreUnavailable("Redis is full: raise its maxmemory, or lower inbox.max_megabytes or cache.max_entries")
-    # Redis quotes the arguments of a command that it does not know, and those may hold text.
-    return StoreUnavailable(f"Redis is not available: {str(error).partition(', with args')[0] or type(error).__name__}")
+def _script(*parts: str) -> Script:
+    constants = "".join(f"local {constant} = {getattr(inbox, constant)} " for constant in _CONSTANTS)
+    constants += f"local FORMAT_VERSION = {base.FORMAT_VERSION} "
+    sources = (files(__package__).joinpath("lua", f"{part}.lua").read_text() for part in ("common", *parts))
+    return Script(constants + "".join(sources) + "return steps[text()]()")
 
 
 def _fields(rows: Iterable[Job | TracePiece | FinishedJob | ExpiringValue]) -> Iterator[Any]:

@@ -9,12 +9,14 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sidecar.core.errors import StoreUnavailable
+from sidecar.core.errors import IncompatibleStore, StoreUnavailable
 from sidecar.store.base import FORMAT_VERSION, wrong_format
 
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound="SQLiteFile")
+_OLDEST_SQLITE = (3, 35)
+"""The first version with RETURNING."""
 
 
 class SQLiteFile:
@@ -24,6 +26,11 @@ class SQLiteFile:
 
     @cached_property
     def db(self) -> sqlite3.Connection:
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise IncompatibleStore(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and the store needs 3.35 or newer: "
+                "use a newer Python, such as one from `uv python install`, or set `redis`"
+            )
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.path.touch(mode=0o600)
         db = sqlite3.connect(self.path, timeout=10, isolation_level=None)

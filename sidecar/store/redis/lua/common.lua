@@ -1,4 +1,6 @@
--- Starts every script. Arguments are read in order; the first is the key prefix.
+-- Starts every script. Arguments are read in order; the first is the key prefix, and the second names the step.
+-- Every key must start with the prefix, which keeps it in the deployment's hash slot on a cluster.
+local steps = {}
 local cursor = 0
 local function text()
   cursor = cursor + 1

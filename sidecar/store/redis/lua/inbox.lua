@@ -104,7 +104,7 @@ local function enqueue_jobs(wanted)
   return count, duplicates
 end
 
-local steps = {depth = depth}
+steps.depth = depth
 
 function steps.accept()
   read_timing()
@@ -267,5 +267,3 @@ function steps.drop_queues()
   end
   return dropped
 end
-
-return steps[text()]()

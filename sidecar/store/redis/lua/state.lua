@@ -14,9 +14,12 @@ local function live_value(collection, name, now)
   return expires and tonumber(expires) > now and call('GET', value_key(collection, name))
 end
 
-local steps = {}
-
 function steps.open()
+  -- A command from Redis 6.2 is tried, because hosted servers may hide their version.
+  local probe = redis.pcall('ZRANDMEMBER', P .. 'nothing')
+  if type(probe) == 'table' and probe.err then
+    return redis.error_reply(probe.err:match('^MASTERDOWN.*') or 'OLDSERVER below 6.2')
+  end
   local settings, version, salt = P .. 'settings', text(), text()
   if call('EXISTS', settings) == 0 then call('HSET', settings, 'format', version, 'salt', salt) end
   -- Data in format 1 is also valid in format 2.
@@ -144,5 +147,3 @@ function steps.read()
   while more() do values[#values + 1] = call('HGET', folder_key(text()), text()) end
   return values
 end
-
-return steps[text()]()
