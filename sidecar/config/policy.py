@@ -14,9 +14,11 @@ from sidecar.config.root import CacheConfig
 from sidecar.config.rules import Budget, Grounding, Retention, Rules
 from sidecar.config.sampling import is_sampled
 from sidecar.core.records import Sample
+from sidecar.core.series import digest
 from sidecar.core.time import DAY
 from tcva.criteria import BUILT_IN, DEFAULT_CRITERIA, Criterion
-from tcva.judges.settings import JudgeSettings
+from tcva.judges import Judge
+from tcva.judges.settings import LOCAL, JudgeSettings
 from tcva.temperature import DEFAULT
 from tcva.verdicts import Verdict
 
@@ -34,6 +36,7 @@ class Policy(Struct, frozen=True):
     hallucination: Verdict
     criteria: tuple[Criterion, ...]
     judge: JudgeSettings
+    guidance: str
     sample_rate: float
     grounding: Grounding
     budgets: tuple[tuple[BudgetScope, Budget], ...]
@@ -41,6 +44,10 @@ class Policy(Struct, frozen=True):
     text_retention: float
     ledger_retention: float
     cache: CacheConfig
+
+    def judge_version(self, judge: Judge) -> str:
+        """House rules change verdicts as a new prompt does, so baselines must start again with them."""
+        return f"{judge.version}-{digest(self.guidance)[:6]}" if self.guidance else judge.version
 
 
 class Policies:
@@ -87,12 +94,15 @@ class Policies:
         ]
         names = _first(levels, "criteria", [criterion.name for criterion in DEFAULT_CRITERIA])
         retention = _merged(Retention, [rules.retention for rules in levels])
+        judge = _first(levels, "judge", JudgeSettings())
+        guidance = " ".join(rules.guidance for rules in reversed(levels) if rules.guidance).strip()
         return Policy(
             tenant=tenant,
             temperature=_strictest(of_both) or _strictest(of_tenant, of_domain) or config.temperature or DEFAULT,
             hallucination=Verdict(_first(levels, "hallucination", Verdict.MINOR)),
             criteria=tuple(map(self._criterion, dict.fromkeys(names))),
-            judge=_first(levels, "judge", JudgeSettings()),
+            judge=judge,
+            guidance="" if judge.model == LOCAL else guidance,
             sample_rate=_first(levels, "sample_rate", 1.0),
             grounding=_first(levels, "grounding", "auto"),
             budgets=tuple((scope, budget) for scope, budget in budgets if budget and budget != Budget()),

@@ -42,6 +42,8 @@ class Rules(Section):
     """What answers are judged on: faithfulness and relevance unless set."""
     judge: JudgeSettings | None = None
     """Who judges: `local` unless set."""
+    guidance: str | None = Field(None, max_length=2000)
+    """House rules for an LLM judge, in a few plain sentences. Those of the levels above hold too."""
     sample_rate: float | None = Field(None, ge=0, le=1)
     """The share of traces that is judged: 1 unless set."""
     grounding: Grounding | None = None

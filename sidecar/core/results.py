@@ -98,10 +98,12 @@ def labels_json(sample: Sample) -> dict[str, Any]:
     return labels | {name: value for name in optional if (value := getattr(sample, name))}
 
 
-def _claim_json(claim: Claim, exchange: Exchange) -> dict[str, str]:
-    shown = {"text": claim.span.text(exchange), "verdict": claim.verdict.value}
+def _claim_json(claim: Claim, exchange: Exchange) -> dict[str, Any]:
+    shown: dict[str, Any] = {"text": claim.span.text(exchange), "verdict": claim.verdict.value}
     if claim.evidence:
         shown["evidence"] = claim.evidence.text(exchange)
+    if claim.more_evidence:
+        shown["more_evidence"] = [span.text(exchange) for span in claim.more_evidence]
     if claim.reason:
         shown["reason"] = claim.reason
     return shown

@@ -7,6 +7,8 @@ import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sidecar.config.policy import Policy
 from sidecar.core.loops import despite_outage
 from sidecar.core.records import Sample
@@ -44,11 +46,12 @@ class Evaluator:
         if sample.exchange is None:
             return unjudged(sample, policy, Outcome.SKIPPED, sample.skip or "no_answer")
         pooled = self._pool.get(policy.judge)
-        settled, gradable = triage(sample.exchange, policy.criteria)
+        exchange = replace(sample.exchange, guidance=policy.guidance)
+        settled, gradable = triage(exchange, policy.criteria)
         verdicts = _Verdicts({}, cached=False)
         try:
             if gradable:
-                verdicts = await self._verdicts(pooled, sample.tenant, sample.exchange, gradable, policy)
+                verdicts = await self._verdicts(pooled, sample.tenant, exchange, gradable, policy)
         except _OverBudget:
             return unjudged(sample, policy, Outcome.SKIPPED, "budget")
         except JudgeFailed as error:
@@ -63,7 +66,7 @@ class Evaluator:
             temperature=policy.temperature,
             hallucination=policy.hallucination,
             judge=pooled.judge.name,
-            judge_version=pooled.judge.version,
+            judge_version=policy.judge_version(pooled.judge),
             cached=verdicts.cached,
             assessments=assessments,
             usage=verdicts.usage,

@@ -89,6 +89,7 @@ async def test_answers_come_worst_first_with_their_claims_beside_the_evidence(se
         c["text"] for c in shown["claims"]
     ]
     assert second["criteria"]["faithfulness"]["claims"][0]["evidence"]["text"] == FACT
+    assert second["criteria"]["faithfulness"]["claims"][0]["more_evidence"] == []
     assert first["trace_url"] == 'https://jaeger.example/trace/ab%2F..%2F%231?q={"a":"acme"}'
     assert second["trace_url"] is None
 

@@ -23,7 +23,7 @@ from sidecar.examples.repository import Example, Examples
 from sidecar.http.access import Refused
 from tcva.criteria import FAITHFULNESS
 from tcva.exchange import Exchange
-from tcva.judgement import Assessment, Claim
+from tcva.judgement import Assessment, Claim, Span
 from tcva.tool_calls import parse_tool_call
 from tcva.verdicts import RANK
 
@@ -164,12 +164,15 @@ def _claims_json(assessment: Assessment, exchange: Exchange) -> dict[str, Any]:
 
 
 def _claim_json(claim: Claim, exchange: Exchange) -> dict[str, Any]:
-    shown = {"text": claim.span.text(exchange), "verdict": claim.verdict, "reason": claim.reason, "evidence": None}
-    if not (span := claim.evidence) or span.source is None or not exchange.evidence:
-        return shown
-    whole = exchange.evidence[span.source]
+    cited = [_evidence_json(span, exchange) for span in claim.cited if span.source is not None and exchange.evidence]
+    shown = {"text": claim.span.text(exchange), "verdict": claim.verdict, "reason": claim.reason}
+    return shown | {"evidence": cited[0] if cited else None, "more_evidence": cited[1:]}
+
+
+def _evidence_json(span: Span, exchange: Exchange) -> dict[str, Any]:
+    whole = (exchange.evidence or ())[span.source or 0]
     before, after = _cut(whole[: span.start][::-1], _AROUND)[::-1], _cut(whole[span.end :], _AROUND)
-    return shown | {"evidence": {"source": span.source, "before": before, "text": span.text(exchange), "after": after}}
+    return {"source": span.source, "before": before, "text": span.text(exchange), "after": after}
 
 
 def _parts(claims: Sequence[Claim], answer: str) -> Iterator[tuple[str, int | None]]:

@@ -57,13 +57,12 @@ function worstFirst(claims) {
 }
 
 function claimRow(claim, criterion, sources) {
-  const found = claim.evidence;
   const isBacked = claim.verdict === "fully" || claim.verdict === "mostly";
-  const beside = found
-    ? [
+  const beside = claim.evidence
+    ? [claim.evidence, ...claim.more_evidence].flatMap((found) => [
         h("small", isBacked ? "Evidence" : "Closest evidence", " in ", h("bdi", sourceName(sources, found.source))),
         text("blockquote", found.before, h("b", found.text), found.after),
-      ]
+      ])
     : criterion === "faithfulness" && !isBacked && h("p.muted", "Nothing in the evidence backs this.");
   return h(
     `li.claim.${claim.verdict}`,
