@@ -85,7 +85,7 @@ def source_counts(
     `kind` numbers their distinct tallies, and `table` gives each one's loss.
     """
     minutes, which = np.unique(minute, return_inverse=True)
-    for each in rules_for(history.policies.of(source.tenant, source.domain), source.criterion):
+    for each in rules_for(history.policy(source.tenant, source.domain), source.criterion):
         watch = Watch(source.tenant, source.domain, source.judge, each.alert, source.criterion, each.rule)
         loss = table(each.setting)[kind]
         sums = np.array([np.bincount(which, answers * loss**power) for power in range(3)], np.float32)

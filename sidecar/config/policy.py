@@ -1,6 +1,6 @@
 """Works out the settings for one series from the config's global, domain and tenant levels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -83,22 +83,24 @@ class Policies:
     def _resolve(self, tenant: str | None, domain: str) -> Policy:
         config = self.config
         of_tenant = config.tenants.get(tenant) if tenant else None
-        domain_name, of_domain = _for_domain(config.domains, domain)
-        both_name, of_both = _for_domain(of_tenant.domains if of_tenant else {}, domain)
-        levels = [rules for rules in (of_both, of_tenant, of_domain, config) if rules]
+        of_domain = _for_domain(config.domains, domain)
+        of_both = _for_domain(of_tenant.domains if of_tenant else {}, domain)
+        levels = [rules for rules in (*of_both.values(), of_tenant, *of_domain.values(), config) if rules]
         budgets: list[tuple[BudgetScope, Budget | None]] = [
             ((None, None), config.budget),
-            ((None, domain_name), of_domain.budget if of_domain else None),
+            *_nearest_budget(None, of_domain),
             ((tenant, None), (of_tenant.budget if of_tenant else None) or config.tenant_budget),
-            ((tenant, both_name), of_both.budget if of_both else None),
+            *_nearest_budget(tenant, of_both),
         ]
+        temperatures = of_tenant and of_tenant.temperature, _first(of_domain.values(), "temperature", None)
+        strictest = min(filter(None, temperatures), default=config.temperature or DEFAULT)
         names = _first(levels, "criteria", [criterion.name for criterion in DEFAULT_CRITERIA])
         retention = _merged(Retention, [rules.retention for rules in levels])
         judge = _first(levels, "judge", JudgeSettings())
         guidance = " ".join(rules.guidance for rules in reversed(levels) if rules.guidance).strip()
         return Policy(
             tenant=tenant,
-            temperature=_strictest(of_both) or _strictest(of_tenant, of_domain) or config.temperature or DEFAULT,
+            temperature=_first(of_both.values(), "temperature", strictest),
             hallucination=Verdict(_first(levels, "hallucination", Verdict.MINOR)),
             criteria=tuple(map(self._criterion, dict.fromkeys(names))),
             judge=judge,
@@ -117,17 +119,22 @@ class Policies:
         return Criterion(name, own.check, own.history) if own else BUILT_IN[name]
 
 
-def _for_domain(levels: Mapping[str, Rules], domain: str) -> tuple[str, Rules | None]:
-    """`medical@staging` follows the rules of `medical` unless it has its own."""
-    name = domain if domain in levels else domain.rpartition("@")[0]
-    return name, levels.get(name)
+def _for_domain(levels: Mapping[str, Rules], domain: str) -> dict[str, Rules]:
+    """The domain's rules by name, nearest first: `medical@staging` takes from `medical` what it does not set."""
+    found = {}
+    while domain:
+        if domain in levels:
+            found[domain] = levels[domain]
+        domain = domain.rpartition("@")[0]
+    return found
 
 
-def _strictest(*levels: Rules | None) -> float | None:
-    return min((rules.temperature for rules in levels if rules and rules.temperature), default=None)
+def _nearest_budget(tenant: str | None, levels: Mapping[str, Rules]) -> list[tuple[BudgetScope, Budget | None]]:
+    """An environment with no budget of its own spends from that of its base domain."""
+    return [((tenant, name), rules.budget) for name, rules in levels.items() if rules.budget is not None][:1]
 
 
-def _first(levels: Sequence[Rules], key: str, default: object) -> Any:
+def _first(levels: Iterable[Rules], key: str, default: object) -> Any:
     return next((value for rules in levels if (value := getattr(rules, key)) is not None), default)
 
 

@@ -142,6 +142,30 @@ async def test_a_change_of_temperature_fires_nothing_and_rescores(replica):
     assert not await replica.past()
 
 
+@pytest.mark.parametrize(
+    "edited",
+    [
+        {"domains": {"chat": {"temperature": 1}, "chat@staging": {"sample_rate": 0.5}}},
+        {"domains": {"chat": {"temperature": 1}, "chat@staging": {"temperature": 0.1}}},
+        {"domains": {"chat": {"temperature": 1}}, "tenants": {"acme": {"temperature": 0.1}}},
+        {},
+    ],
+)
+async def test_no_edit_of_the_config_fires_on_unchanged_traffic(replica, edited):
+    replica.configure(domains={"chat": {"temperature": 1}})
+    await replica.fold(NOW, answers(0, NOW, 2, 0.4, domain="chat@staging"))
+    replica.configure(**edited)
+    assert not await replica.fold(NOW + 60, answers(NOW, NOW + 60, 5, 0.4, domain="chat@staging"))
+    assert not await replica.fold(NOW + 120, answers(NOW + 60, NOW + 120, 5, 0.4, domain="chat@staging"))
+
+
+async def test_turning_alerts_on_finds_the_history(replica):
+    replica.configure(alerts={"enabled": False})
+    await replica.fold(NOW, HISTORY)
+    replica.configure()
+    assert named(await replica.fold(NOW + 20, OUTAGE))
+
+
 async def test_a_change_of_temperature_does_not_hide_hallucinations(replica):
     await replica.fold(NOW + 20, HISTORY)
     replica.configure(temperature=0.9)

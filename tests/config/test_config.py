@@ -1,5 +1,7 @@
 import pytest
+from msgspec.structs import replace
 
+from sidecar.config import Config
 from sidecar.config.loading import parse_config
 from sidecar.config.policy import Policies
 from sidecar.core.errors import UserError
@@ -46,6 +48,22 @@ def test_other_settings_come_from_the_nearest_level(policies):
     assert [criterion.check for criterion in policy.criteria] == [None, "The answer is polite."]
     assert (policy.judge.model, policy.grounding) == ("openai/gpt-4.1-mini", "off")
     assert (policy.text_retention, policy.ledger_retention) == (0, 30 * 86400)
+
+
+def test_an_environment_inherits_what_it_does_not_set_from_its_base_domain():
+    base = {"temperature": 0.9, "hallucination": "partial", "judge": "openai/x", "guidance": "Be exact."}
+    base |= {"budget": {"usd": 1}, "alerts": {"smallest_drop": 0.1}, "retention": {"text": 0}, "grounding": "off"}
+    own = {"temperature": 0.7, "budget": {"usd": 2}}
+
+    def policy(tenant, staging):
+        config = {"domains": {"chat": base} | staging, "tenants": {"acme": {"domains": {"chat": own} | staging}}}
+        return Policies(Config.model_validate(config)).of(tenant, "chat@staging")
+
+    for tenant in "acme", "other":
+        assert policy(tenant, {"chat@staging": {"sample_rate": 0.5}}) == replace(policy(tenant, {}), sample_rate=0.5)
+    changed = policy("other", {"chat@staging": {"temperature": 1, "budget": {"usd": 3}, "alerts": {"enabled": False}}})
+    assert (changed.temperature, changed.alerts.enabled, changed.alerts.smallest_drop) == (1, False, 0.1)
+    assert [(scope, each.usd) for scope, each in changed.budgets] == [((None, None), 10), ((None, "chat@staging"), 3)]
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.alerts.watches import FixedLimit, Sums, Watch, rules_for
-from sidecar.config.policy import Policies
+from sidecar.alerts.watches import FixedLimit, Scope, Sums, Watch, rules_for
+from sidecar.config.policy import Policies, Policy
 from sidecar.core.arrays import Ints
 from sidecar.core.time import MINUTE
 from sidecar.ledger.signals import Scoring
@@ -56,8 +56,14 @@ class History:
         self.is_mostly_idle = False
         """Set when most rows have aged out, as tenants and judges come and go. A new history would be smaller."""
         self._judges: set[str] = set()
+        self._scopes: set[Scope] = set()
         self._minutes = np.zeros((2, 0, MINUTE_HOURS * 60), np.float32)
         self._hours = np.zeros((3, 0, KEPT_HOURS), np.float32)
+
+    def policy(self, tenant: str | None, domain: str) -> Policy:
+        """The policy of a series that has answers. `adopt` checks each that was asked for, even with alerts off."""
+        self._scopes.add((tenant, domain))
+        return self.policies.of(tenant, domain)
 
     def row(self, watch: Watch, fixed: FixedLimit | None = None) -> int:
         if (row := self.rows.get(watch)) is not None:
@@ -95,7 +101,10 @@ class History:
 
     def adopt(self, policies: Policies) -> bool:
         """Switches to a reloaded config. Returns False if that could change the sums, which must then be read again."""
-        if policies is not self.policies and _detector_config(policies) == _detector_config(self.policies):
+        if policies is not self.policies and all(
+            _detector_config(policies.of(*scope)) == _detector_config(self.policies.of(*scope))
+            for scope in self._scopes
+        ):
             self.policies = policies
         return policies is self.policies
 
@@ -137,7 +146,7 @@ class History:
         return _cut(self._hours, rows, first - self.end_hour, end - first)
 
     def _tuning(self, watch: Watch) -> Tuning:
-        policy = self.policies.of(watch.tenant, watch.domain)
+        policy = self.policy(*watch.scope)
         settings = policy.alerts
         # The criteria's scores, hallucinations and refusals share the series' allowance of false alarms.
         period = settings.false_alarm_every / MINUTE * (len(policy.criteria) + 2)
@@ -146,10 +155,8 @@ class History:
         return Tuning(period, settings.smallest_rise, 0)
 
 
-def _detector_config(policies: Policies) -> list[object]:
-    keys = {*Scoring._fields, "criteria", "alerts"}
-    levels = ((path, rules.model_dump(include=keys, exclude_unset=True)) for path, rules in policies.config.levels())
-    return [level for level in levels if level[1]]
+def _detector_config(policy: Policy) -> object:
+    return Scoring.of(policy), len(policy.criteria), policy.alerts
 
 
 def _grown(sums: Sums) -> Sums:
