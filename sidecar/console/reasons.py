@@ -16,6 +16,7 @@ EXPLANATIONS: dict[str, str] = REMEDIES | {
     "overload": "Left out at random because traffic outran the judge for minutes. Rates allow for it. Add replicas.",
     "not_drawn": "The screen doubted more answers than the LLM may be sent, so they were drawn at random.",
     "too_costly": "It alone would take several calls and over a tenth of a daily budget. Raise budget.",
+    "unreadable": "The store lost or damaged it while it waited. Check that Redis evicts no keys.",
     "inbox_full": "Traffic outran the judge, so the backlog was thinned. Add replicas, or lower sample_rate.",
     "expired": "It waited in the inbox for longer than inbox.horizon.",
     "judge_error": "The local judge failed on this exchange. Please report it as a bug.",

@@ -15,7 +15,7 @@ from sidecar.core.series import OTHER, Series
 from sidecar.pipeline.jobs import make_job
 from sidecar.pipeline.label_caps import LabelCaps
 from sidecar.pipeline.recorder import Recorder
-from sidecar.pipeline.shedding import Shedder, surplus
+from sidecar.pipeline.shedding import Shedder, is_over_limits
 from sidecar.store.base import Store
 from sidecar.store.expiring import ExpiringValue
 from sidecar.store.inbox import Depth, Job, Receipt, Timing
@@ -111,7 +111,7 @@ class Intake:
         if jobs > receipt.duplicates:
             self.queued.set()
         inbox = self._policies().config.inbox
-        if inbox.when_full == "thin" and surplus(receipt.depth, inbox):
+        if inbox.when_full == "thin" and is_over_limits(receipt.depth, inbox):
             await self._shedder.shed(inbox)
 
     async def depth(self) -> Depth:

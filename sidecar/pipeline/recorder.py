@@ -39,7 +39,7 @@ class Recorder:
             if not first:
                 continue
             self._metrics.count_ending(entry, result, now)
-            retention = policies.of(*entry.series).text_retention
+            retention = policies.of(result.sample.tenant, result.sample.domain).text_retention
             for sink in self._sinks:
                 sink.publish(result if retention else _without_text(result))
             if answer := self._picker.pick(result, entry.series, retention, policies.config.limits):

@@ -9,10 +9,9 @@ from sidecar.config.policy import Policies
 from sidecar.core.errors import StoreUnavailable
 from sidecar.core.loops import RETRY_PAUSE, Batcher, despite_outage, repeat, wait_for, warn_of_bug
 from sidecar.core.results import Outcome, Result
-from sidecar.core.series import Series
 from sidecar.judging.evaluator import Evaluator, unjudged
 from sidecar.judging.pool import JudgePool, Postponed
-from sidecar.pipeline.jobs import LEASE, decode_sample
+from sidecar.pipeline.jobs import LEASE, UNREADABLE, sample_of
 from sidecar.pipeline.recorder import Recorder
 from sidecar.store.inbox import Inbox, Job
 
@@ -92,8 +91,11 @@ class Worker:
 
     async def _result(self, job: Job) -> Result:
         policies = self._policies()
-        sample, policy = decode_sample(job.body), policies.of(*Series.from_key(job.queue))
-        if job.time < time.time() - policies.config.inbox.horizon:
+        sample = sample_of(job)
+        policy = policies.of(sample.tenant, sample.domain)
+        if sample.skip == UNREADABLE:
+            return unjudged(sample, policy, Outcome.FAILED, UNREADABLE)
+        if sample.time < time.time() - policies.config.inbox.horizon:
             return unjudged(sample, policy, Outcome.SKIPPED, "expired")
         try:
             return await self._evaluator.evaluate(sample, policy)

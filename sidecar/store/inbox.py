@@ -1,14 +1,14 @@
 """The inbox: exchanges that wait for a judge, and pieces of traces that wait for the rest of their trace."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
 from sidecar.core.records import TracePiece
 
 FRESH_FOR = 180.0
-"""Jobs at most this many seconds old are leased before older ones."""
+"""Jobs whose priority is at most this many seconds ago are leased before all others."""
 DUPLICATE_WITHIN = 30.0
 """Two jobs with the same `duplicate_key` are one exchange if their times are at most this many seconds apart."""
 DUPLICATE_MEMORY = 900.0
@@ -24,10 +24,19 @@ class Job(Struct, frozen=True, array_like=True):
     """A hex digest. No key is queued or ended twice within the horizon."""
     queue: str
     """The key of its series. Each series has a queue, and the queues take turns."""
-    time: float
+    priority: float
+    """A time near its arrival. The latest in a queue is leased first."""
     body: bytes
     duplicate_key: str = ""
     """Equal for two traces that recorded the same answer. Empty if that cannot happen."""
+    duplicate_time: float = 0
+    """The time of the answer. Like `duplicate_key`, it is not kept with the job."""
+
+
+class QueueSize(NamedTuple):
+    waiting: int
+    bytes: int
+    """Of its waiting and leased jobs."""
 
 
 class Timing(Struct, frozen=True):
@@ -99,13 +108,18 @@ class Inbox(Protocol):
         """Postpones each trace until `max_wait` or its next piece, unless a piece has arrived since it was leased."""
 
     async def lease(self, limit: int, now: float, until: float) -> list[Job]:
-        """Leases the newest job of each queue in turn, recent jobs first.
+        """Leases the job with the highest priority from each queue in turn, recent jobs first.
 
         A job returns to its queue at `until`, unless it is renewed or finished.
         """
 
-    async def lease_surplus(self, count: int, until: float) -> list[Job]:
-        """Leases jobs at random from the longest queues, so that they can be shed."""
+    async def lease_at_random(self, counts: Mapping[str, int], until: float) -> list[Job]:
+        """Leases up to so many jobs from each queue, so that some can be shed."""
+
+    async def rewrite(self, jobs: Sequence[Job]) -> None:
+        """Replaces the bodies of those jobs that are still in the inbox."""
+
+    async def queue_sizes(self) -> dict[str, QueueSize]: ...
 
     async def renew(self, keys: Sequence[str], until: float) -> None: ...
 

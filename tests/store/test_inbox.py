@@ -16,7 +16,7 @@ def at(seconds=0):
 
 
 def job(key, queue="a", age=0, duplicate_key=""):
-    return Job(key, queue, NOW - age, b"\x00\xff" + key.encode(), duplicate_key)
+    return Job(key, queue, NOW - age, b"\x00\xff" + key.encode(), duplicate_key, NOW - age if duplicate_key else 0)
 
 
 def piece(name, trace="t", time=NOW):
@@ -97,13 +97,23 @@ async def test_a_paused_queue_gives_nothing(store):
     assert await lease_keys(store, seconds=5) == ["a1", "a2"]
 
 
-async def test_surplus_comes_at_random_from_the_longest_queues(store):
+async def test_jobs_can_be_leased_at_random(store):
     lengths = {"long": 300, "middle": 120, "short": 5}
     await store.accept([job(f"{queue}{n}", queue, n) for queue, size in lengths.items() for n in range(size)], [], at())
-    surplus = await store.lease_surplus(220, NOW + 10)
-    assert Counter(each.queue for each in surplus) == {"long": 200, "middle": 20}
-    assert 70 < sum(each.queue == "long" and each.time > NOW - 150 for each in surplus) < 130
-    assert len(await store.lease_surplus(1000, NOW + 10)) == 205
+    leased = await store.lease_at_random({"long": 200, "short": 9, "unknown": 1}, NOW + 10)
+    assert Counter(each.queue for each in leased) == {"long": 200, "short": 5}
+    assert 70 < sum(each.queue == "long" and each.priority > NOW - 150 for each in leased) < 130
+    assert len(await lease_keys(store, 1000)) == 220
+
+
+async def test_sizes_follow_leases_and_rewritten_bodies(store):
+    await store.accept([job("a1"), job("a2", age=1), job("b1", "b")], [], at())
+    assert await lease_keys(store, 2) == ["a1", "b1"]
+    await store.rewrite([Job("a1", "a", NOW, b"0123456789"), job("gone")])
+    assert await store.queue_sizes() == {"a": (1, 14), "b": (0, 4)}
+    assert await store.depth() == Depth(3, 18, 0, 0)
+    await store.release(["a1"])
+    assert await store.lease(1, NOW, NOW + 10) == [Job("a1", "a", NOW, b"0123456789")]
 
 
 async def test_equal_duplicate_keys_merge_only_when_close_in_time(store):
@@ -187,7 +197,7 @@ async def test_whatever_happens_every_key_ends_once(store, seed):
             case 2:
                 held += await lease_keys(store, rng.randint(1, 5), clock)
             case 3:
-                held += [each.key for each in await store.lease_surplus(2, NOW + clock + 10)]
+                held += [each.key for each in await store.lease_at_random({rng.choice("abc"): 2}, NOW + clock + 10)]
             case 4:
                 await store.release(some, rng.choice([0, NOW + clock + 3]))
             case 5:
@@ -196,4 +206,5 @@ async def test_whatever_happens_every_key_ends_once(store, seed):
         [FinishedJob(key, key.encode()) for key in await lease_keys(store, 999, clock + 60)], at(clock + 60)
     )
     assert sorted((await store.read_journal(999)).entries) == sorted(key.encode() for key in sent)
+    assert await store.queue_sizes() == {}
     assert await store.depth() == Depth(0, 0, 0, 0)

@@ -12,7 +12,7 @@ from sidecar.config import Config
 from sidecar.config.policy import Policies
 from sidecar.pipeline.assembler import Assembler
 from sidecar.pipeline.intake import Intake
-from sidecar.pipeline.jobs import decode_sample
+from sidecar.pipeline.jobs import sample_of
 from sidecar.pipeline.recorder import Recorder
 from sidecar.telemetry.metrics import Metrics
 from tests.support.scripted_llm import ScriptedLLM
@@ -51,7 +51,7 @@ async def test_every_order_and_every_share_among_replicas_gives_one_whole_exchan
         while (await store.depth()).traces:
             await asyncio.sleep(max(await asyncio.gather(*(assembler.step() for _, assembler in replicas))))
 
-    samples = [decode_sample(job.body) for job in await store.lease(1000, time.time(), time.time() + 60)]
+    samples = [sample_of(job) for job in await store.lease(1000, time.time(), time.time() + 60)]
     assert len({sample.trace_id for sample in samples}) == len(samples) == 48
     found = {(each.tenant, each.exchange.question, each.exchange.evidence, each.exchange.answer) for each in samples}
     assert found == {("acme", QUESTION, (FACT, OTHER_FACT), OTHER_FACT)}

@@ -12,7 +12,7 @@ from sidecar.config.redis import RedisConfig
 from sidecar.core.records import TracePiece
 from sidecar.store import base, inbox
 from sidecar.store.expiring import ExpiringValue
-from sidecar.store.inbox import Depth, DueTrace, FinishedJob, Job, Receipt, Timing
+from sidecar.store.inbox import Depth, DueTrace, FinishedJob, Job, QueueSize, Receipt, Timing
 from sidecar.store.journal import JournalBatch, Writes
 from sidecar.store.redis.client import Client, Script
 
@@ -69,8 +69,14 @@ class RedisStore:
     async def lease(self, limit: int, now: float, until: float) -> list[Job]:
         return _jobs(await self._step(self._inbox, "lease", limit, now, until))
 
-    async def lease_surplus(self, count: int, until: float) -> list[Job]:
-        return _jobs(await self._step(self._inbox, "lease_surplus", count, until))
+    async def lease_at_random(self, counts: Mapping[str, int], until: float) -> list[Job]:
+        return _jobs(await self._step(self._inbox, "lease_at_random", until, *chain.from_iterable(counts.items())))
+
+    async def rewrite(self, jobs: Sequence[Job]) -> None:
+        await self._step(self._inbox, "rewrite", *chain.from_iterable((job.key, job.body) for job in jobs))
+
+    async def queue_sizes(self) -> dict[str, QueueSize]:
+        return {queue.decode(): QueueSize(*size) for queue, *size in await self._step(self._inbox, "queue_sizes")}
 
     async def renew(self, keys: Sequence[str], until: float) -> None:
         await self._step(self._inbox, "renew", until, *keys)

@@ -1,8 +1,6 @@
 """The inbox on SQLite."""
 
-import heapq
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sidecar.core.records import TracePiece
 from sidecar.store.inbox import (
@@ -15,6 +13,7 @@ from sidecar.store.inbox import (
     DueTrace,
     FinishedJob,
     Job,
+    QueueSize,
     Receipt,
     Timing,
 )
@@ -96,21 +95,24 @@ class SQLiteInbox(SQLiteFile):
         return jobs
 
     @transaction
-    def lease_surplus(self, count: int, until: float) -> list[Job]:
-        longest = self.db.execute(
-            "SELECT -count(*), lane FROM jobs WHERE leased_until IS NULL GROUP BY lane"
-        ).fetchall()
-        heapq.heapify(longest)
-        cuts: Counter[str] = Counter()
-        for _ in range(min(count, -sum(length for length, _ in longest))):
-            length, queue = longest[0]
-            heapq.heapreplace(longest, (length + 1, queue))
-            cuts[queue] += 1
+    def lease_at_random(self, counts: Mapping[str, int], until: float) -> list[Job]:
         return [
             self._hand_out(key, until)
-            for queue, cut in cuts.items()
-            for key in self.column(f"SELECT key {_WAITING} ORDER BY random() LIMIT ?", queue, cut)
+            for queue, count in counts.items()
+            for key in self.column(f"SELECT key {_WAITING} ORDER BY random() LIMIT ?", queue, count)
         ]
+
+    @transaction
+    def rewrite(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            # Not an UPDATE, since the triggers that keep the depth follow only these two statements.
+            if self.change("DELETE FROM bodies WHERE key = ?", job.key):
+                self.change("INSERT INTO bodies VALUES (?, ?)", job.key, job.body)
+
+    @transaction
+    def queue_sizes(self) -> dict[str, QueueSize]:
+        query = "SELECT lane, sum(leased_until IS NULL), sum(length(body)) FROM jobs JOIN bodies USING (key) GROUP BY 1"
+        return {queue: QueueSize(*size) for queue, *size in self.db.execute(query)}
 
     @transaction
     def renew(self, keys: Sequence[str], until: float) -> None:
@@ -155,7 +157,7 @@ class SQLiteInbox(SQLiteFile):
             if waiting or self._was_ended(job.key) or self._is_duplicate_answer(job, timing):
                 duplicates += 1
                 continue
-            self.change("INSERT INTO jobs VALUES (?, ?, ?, NULL)", job.key, job.queue, job.time)
+            self.change("INSERT INTO jobs VALUES (?, ?, ?, NULL)", job.key, job.queue, job.priority)
             self.change("INSERT INTO bodies VALUES (?, ?)", job.key, job.body)
             self._add_to_rotation(job.queue)
         return duplicates
@@ -163,10 +165,12 @@ class SQLiteInbox(SQLiteFile):
     def _is_duplicate_answer(self, job: Job, timing: Timing) -> bool:
         if not job.duplicate_key:
             return False
-        near = job.time - DUPLICATE_WITHIN, job.time + DUPLICATE_WITHIN
+        near = job.duplicate_time - DUPLICATE_WITHIN, job.duplicate_time + DUPLICATE_WITHIN
         if self.value("SELECT 1 FROM twins WHERE twin = ? AND time BETWEEN ? AND ?", job.duplicate_key, *near):
             return True
-        self.change("INSERT INTO twins VALUES (?, ?, ?)", job.duplicate_key, job.time, timing.now + DUPLICATE_MEMORY)
+        self.change(
+            "INSERT INTO twins VALUES (?, ?, ?)", job.duplicate_key, job.duplicate_time, timing.now + DUPLICATE_MEMORY
+        )
         return False
 
     def _add_to_rotation(self, queue: str) -> None:

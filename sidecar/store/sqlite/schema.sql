@@ -3,7 +3,8 @@
 -- holds the expiring values, with `shelf` as their collection.
 CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
--- A job waits while `leased_until` is NULL. Bodies have a table of their own, so that a lease rewrites no text.
+-- A job waits while `leased_until` is NULL, and `time` is its priority.
+-- Bodies have a table of their own, so that a lease rewrites no text.
 CREATE TABLE IF NOT EXISTS jobs (key TEXT PRIMARY KEY, lane TEXT, time REAL, leased_until REAL) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS waiting_jobs ON jobs (lane, time) WHERE leased_until IS NULL;
 CREATE INDEX IF NOT EXISTS leased_jobs ON jobs (leased_until) WHERE leased_until IS NOT NULL;

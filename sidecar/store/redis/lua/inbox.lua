@@ -4,6 +4,7 @@ local DAY = 86400
 local BODIES, PLACES, LEASED, TOTALS = P .. 'jobs:body', P .. 'jobs:place', P .. 'jobs:leased', P .. 'totals'
 local FRESH, BACKLOG = P .. 'lanes:fresh', P .. 'lanes:backlog'
 local PAUSED, LENGTHS, TRACES = P .. 'lanes:resting', P .. 'lanes:length', P .. 'traces'
+local BYTES = P .. 'lanes:bytes'
 local function queue_key(queue) return P .. 'lane:' .. queue end
 local function pieces_key(trace) return P .. 'trace:' .. trace end
 local function times_key(trace) return P .. 'trace-times:' .. trace end
@@ -66,11 +67,16 @@ local function put_back(key)
   return queue
 end
 
+local function add_bytes(queue, bytes)
+  call('HINCRBY', TOTALS, 'job_bytes', bytes)
+  if call('HINCRBY', BYTES, queue, bytes) <= 0 then call('HDEL', BYTES, queue) end
+end
+
 local function remove_job(key)
   local _, queue = place_of(key)
   if not queue then return end
   if call('ZREM', LEASED, key) == 0 then take_from_queue(key, queue) end
-  call('HINCRBY', TOTALS, 'job_bytes', 0 - call('HSTRLEN', BODIES, key))
+  add_bytes(queue, 0 - call('HSTRLEN', BODIES, key))
   call('HDEL', BODIES, key)
   call('HDEL', PLACES, key)
 end
@@ -89,15 +95,15 @@ end
 local function enqueue_jobs(wanted)
   local count, duplicates = number(), 0
   for _ = 1, count do
-    local key, queue, time, body, duplicate_key = text(), text(), text(), text(), text()
+    local key, queue, priority, body, duplicate_key, time = text(), text(), text(), text(), text(), text()
     if wanted then
       if call('HEXISTS', PLACES, key) == 1 or was_ended(key) or is_duplicate_answer(duplicate_key, time) then
         duplicates = duplicates + 1
       else
         call('HSET', BODIES, key, body)
-        call('HSET', PLACES, key, time .. ' ' .. queue)
-        call('HINCRBY', TOTALS, 'job_bytes', #body)
-        put_in_queue(key, time, queue)
+        call('HSET', PLACES, key, priority .. ' ' .. queue)
+        add_bytes(queue, #body)
+        put_in_queue(key, priority, queue)
       end
     end
   end
@@ -196,15 +202,41 @@ function steps.lease()
   return jobs
 end
 
-function steps.lease_surplus()
+function steps.lease_at_random()
   even_when_full()
-  local count, deadline, jobs = number(), text(), {}
-  for index = 1, count do
-    local longest = call('ZRANGE', LENGTHS, -1, -1)[1]
-    if not longest then break end
-    jobs[index] = hand_out(call('ZRANDMEMBER', queue_key(longest)), deadline)
+  local deadline, jobs = text(), {}
+  while more() do
+    local queue, count = text(), text()
+    for _, key in ipairs(call('ZRANDMEMBER', queue_key(queue), count)) do jobs[#jobs + 1] = hand_out(key, deadline) end
   end
   return jobs
+end
+
+function steps.rewrite()
+  even_when_full()
+  while more() do
+    local key, body = text(), text()
+    local _, queue = place_of(key)
+    if queue then
+      add_bytes(queue, #body - call('HSTRLEN', BODIES, key))
+      call('HSET', BODIES, key, body)
+    end
+  end
+end
+
+function steps.queue_sizes()
+  local sizes, seen = {}, {}
+  for _, queues in ipairs({call('ZRANGE', LENGTHS, 0, -1), call('HKEYS', BYTES)}) do
+    for _, queue in ipairs(queues) do
+      if not seen[queue] then
+        seen[queue] = true
+        local waiting = call('ZCARD', queue_key(queue))
+        -- Jobs that were queued in format 1 are not in BYTES, and count as one byte each.
+        sizes[#sizes + 1] = {queue, waiting, tonumber(call('HGET', BYTES, queue)) or waiting}
+      end
+    end
+  end
+  return sizes
 end
 
 function steps.renew()

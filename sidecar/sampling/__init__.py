@@ -1,0 +1,1 @@
+"""Decides which exchanges are judged, by a draw with a known chance. docs/sampling.md explains it."""
