@@ -61,6 +61,8 @@ def obstacle(exchange: Exchange, criterion: Criterion) -> Unscored | None:
             return Unscored.NO_EVIDENCE
     if exchange.evidence_lost and criterion in _NEED_TOOL_CALLS:
         return Unscored.EVIDENCE_LOST
+    if criterion == BUILT_IN["tool_correctness"] and not (exchange.evidence or exchange.tools_offered):
+        return Unscored.NO_EVIDENCE
     if criterion == CONTEXT_RELEVANCE and not exchange.evidence:
         return Unscored.NO_EVIDENCE
     if criterion in (RELEVANCE, CONTEXT_RELEVANCE) and not exchange.question.strip():

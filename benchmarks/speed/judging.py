@@ -14,6 +14,10 @@ from tcva.verdicts import WEIGHTS
 
 WARM_UP = 100
 CONCURRENCIES = (8, 32, 128)
+ROUNDS = 3
+TENANTS = 1000
+OUTPUT_PRICE = 5
+"""What a token of the reply costs, in tokens of the prompt."""
 _TOKENS = ("prompt", "schema", "completion")
 
 
@@ -25,12 +29,17 @@ def _tokens(usage):
     return sum(usage[part] for part in _TOKENS) / WARM_UP
 
 
+def _dollars(usage):
+    """For 1,000 exchanges, at $1 for a million tokens of the prompt."""
+    return (usage["prompt"] + usage["schema"] + OUTPUT_PRICE * usage["completion"]) / WARM_UP / 1000
+
+
 def _spending(usage):
     calls = f"{usage['calls'] / WARM_UP:g}"
     if usage["embedding_calls"]:
         calls += f" and {usage['embedding_calls'] / WARM_UP:g} for embeddings"
     parts = ", ".join(f"{part} {usage[part] / WARM_UP:,.0f}" for part in _TOKENS)
-    return f"calls: {calls}; tokens: {_tokens(usage):,.0f} ({parts})"
+    return f"calls: {calls}; tokens: {_tokens(usage):,.0f} ({parts}); ${_dollars(usage):.2f} for 1,000"
 
 
 def _rate(seconds):
@@ -45,9 +54,9 @@ def _peer_seconds(name, ask, exchanges, concurrency):
 
 
 def llm_judge(rig):
-    """All take turns, so that they meet the same noise, and each is given its best round."""
-    count = rig.sized(1500)
-    exchanges = [traffic.exchange(number) for number in range(WARM_UP + len(CONCURRENCIES) * count)]
+    """All take turns, so that they meet the same noise, for as many rounds of one size. Each one's best counts."""
+    count = rig.sized(600)
+    exchanges = [traffic.exchange(number) for number in range(WARM_UP + ROUNDS * count)]
     records = [traffic.plain(exchange, number) for number, exchange in enumerate(exchanges)]
     seconds, costs = defaultdict(list), []
     with rig.deployment() as deployment, ExitStack() as stack:
@@ -57,9 +66,11 @@ def llm_judge(rig):
             for name, ask in asks.items()
         }
         usage = rig.server.usage_of(lambda: deployment.work_off(records[:WARM_UP]))
-        for start, concurrency in zip(range(WARM_UP, len(records), count), CONCURRENCIES, strict=True):
+        trial = exchanges[: max(CONCURRENCIES)]
+        chosen = {name: min(CONCURRENCIES, key=partial(_peer_seconds, name, ask, trial)) for name, ask in asks.items()}
+        for start in range(WARM_UP, len(records), count):
             for name, ask in asks.items():
-                seconds[name].append(_peer_seconds(name, ask, exchanges[start : start + rig.sized(400)], concurrency))
+                seconds[name].append(_peer_seconds(name, ask, exchanges[start : start + count], chosen[name]))
             costs.append(deployment.work_off(records[start : start + count]))
         invented, calls = deployment.metric("tcva_hallucinated_answers_total"), rig.server.calls()
         check(invented == sum(map(_is_invented, exchanges)), "the sidecar misjudged")
@@ -67,6 +78,10 @@ def llm_judge(rig):
         hits, memory = deployment.work_off(repeats), peak_megabytes(deployment.replicas[0])
         check(rig.server.calls() == calls, "cached verdicts were bought again")
         check(deployment.metric("tcva_exchanges_total", outcome="judged") == len(records + repeats), "not all judged")
+        crowd = [traffic.plain(exchanges[0] | {"tenant": f"tenant-{n}"}, f"crowd-{n}") for n in range(TENANTS)]
+        deployment.work_off(crowd)
+        deployment.replicas[0].request("/metrics")
+        crowded = peak_megabytes(deployment.replicas[0])
 
     for name in peers.PEERS:
         yield Figure(f"{peers.title(name)}, judging only", f"{_rate(min(seconds[name]))}; {_spending(usages[name])}")
@@ -86,8 +101,11 @@ def llm_judge(rig):
         "one call; half the best peer's tokens",
         usage["calls"] == WARM_UP and share <= 0.5,
     )
+    share = _dollars(usage) / min(map(_dollars, usages.values()))
+    yield Figure("Its cost", f"**{share:.0%}** of the cheapest peer's", "40% at most", share <= 0.4)
     yield row("Cache hits, from Kafka", hits, len(repeats), 15)
     yield Figure("Memory of a replica, LLM judge", f"**{memory:.0f} MB** at its peak", "under 400 MB", memory < 400)
+    yield Figure(f"The same with {TENANTS:,} tenants", f"**{crowded:.0f} MB**", "under 400 MB", crowded < 400)
 
 
 def rescoring(rig):

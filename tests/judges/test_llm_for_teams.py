@@ -61,3 +61,8 @@ def test_results_show_every_cited_line(evaluate, llm):
     llm.play(next=[{"content": json.dumps({"claims": ["S1 E1 E2 (not on Sundays) none fully"]})}])
     [claim] = evaluate([{}])[0]["criteria"]["faithfulness"]["claims"]
     assert (claim["evidence"], claim["more_evidence"]) == ("We open at 8 am.", ["On Sundays we are shut."])
+
+
+def test_tool_correctness_has_no_score_where_the_judge_could_see_no_tools(evaluate, llm):
+    [result] = evaluate([{"context": None}], criteria=["tool_correctness"])
+    assert (result["criteria"]["tool_correctness"]["reason"], llm.calls) == ("no_evidence", 0)
