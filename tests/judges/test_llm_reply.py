@@ -122,6 +122,19 @@ def test_a_draft_in_the_reasoning_is_no_verdict(reasoning):
         read({"content": "", "reasoning_content": reasoning})
 
 
+def test_rows_may_be_keyed_by_their_labels():
+    keyed = dict(row.split(" ", 1) for row in ROWS)
+    for reply in (keyed, {"claims": keyed}):
+        assert [claim.verdict for claim in read(json.dumps(reply))] == ["fully", "minor"]
+
+
+def test_the_last_of_several_loose_rows_is_not_taken_for_the_reply():
+    loose = [{"s": 1, "quote": "big", "faithfulness": "minor"}, {"s": 1, "quote": "red", "faithfulness": "fully"}]
+    request = replace(REQUEST, sentences=REQUEST.sentences[:1])
+    with pytest.raises(BadReply):
+        read("\n".join(map(json.dumps, loose)), request)
+
+
 def test_every_cited_line_is_kept():
     claim = read(json.dumps(["S1 E2 E1 E2 E7 (it is small) none fully", ROWS[1]]))[0]
     assert [span.text(EXCHANGE) for span in claim.cited] == ["[]", "It is red."]

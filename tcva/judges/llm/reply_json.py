@@ -22,7 +22,7 @@ _GRADES = re.compile(
     rf"""\b(?:{"|".join(LISTS)}|faithfulness|relevance|verdict)\W{{0,3}}:|["'][SPC]\d""", re.IGNORECASE
 )
 _BEFORE_MEMBER = re.compile(r"""(?:["']\s*:|[\[,])\s*\Z""")
-_ROW = re.compile(r"\s*([SPC])\d")
+_ROW = re.compile(r"\s*[SPC]\d+")
 _CLOSING_MARKS = " \t\r\n`."
 
 
@@ -92,8 +92,8 @@ def _lists(value: object, only: str, depth: int = 0) -> dict[str, Any] | None:
     if isinstance(value, dict):
         if named := {key.lower(): _rows(each) for key, each in value.items() if key.lower() in LISTS}:
             return named
-        if _is_row(value):
-            return {only: [value]}
+        if value and all(_ROW.fullmatch(key) and isinstance(each, str) for key, each in value.items()):
+            return _lists([f"{key} {each}" for key, each in value.items()], only)
     elif not isinstance(value, list):
         return None
     elif value and all(map(_is_row, value)):
@@ -111,6 +111,8 @@ def _lists(value: object, only: str, depth: int = 0) -> dict[str, Any] | None:
 def _rows(value: object) -> object:
     """A named list, which may come as a string, as its only row, or inside its name once more."""
     value = _unquoted(value)
+    if isinstance(value, dict) and _is_row(value):
+        return [value]
     if isinstance(value, dict):
         return next(iter(found.values())) if (found := _lists(value, "", _DEEPEST - 1)) and len(found) == 1 else None
     return value.strip().splitlines() if isinstance(value, str) else value
