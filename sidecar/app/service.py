@@ -12,6 +12,7 @@ from aiohttp import web
 from sidecar.alerts.exporter import AlertExporter
 from sidecar.alerts.projection import AlertProjection
 from sidecar.app.reloading import LiveConfig
+from sidecar.app.store_health import StoreHealth
 from sidecar.config import Config
 from sidecar.console.rollup.projection import SummaryProjection
 from sidecar.console.rollup.worst import series_behind
@@ -58,7 +59,7 @@ class Service:
         self._budgets = Budgets(self.store)
         self._intake: Intake | None = None
         self._kafka: KafkaSource | None = None
-        self._store_up = False
+        self._store_health = StoreHealth(self.store, self.live.current, self.metrics)
 
     def intake(self) -> Intake:
         if self._intake is None:
@@ -73,7 +74,7 @@ class Service:
     def why_not_ready(self) -> str | None:
         if self.stop.is_set():
             return "shutting down"
-        if not (self._store_up and self.started.is_set()):
+        if not (self._store_health.up and self.started.is_set()):
             return "the store is not available"
         return "not in the Kafka consumer group" if self._kafka and not self._kafka.ready else None
 
@@ -140,10 +141,11 @@ class Service:
                     )
                 )
                 tasks.create_task(AlertExporter(store, metrics.registry, policies).run(stop))
-                tasks.create_task(repeat(self._check_store, stop))
+                tasks.create_task(repeat(self._store_health.check, stop))
+                tasks.create_task(repeat(self._share_counts, stop))
                 tasks.create_task(repeat(self._follow_config, stop))
                 warming = tasks.create_task(self._warm_judges())
-                self._store_up = True
+                self._store_health.up = True
                 self.started.set()
                 await worker.run(stop)
                 warming.cancel()
@@ -160,21 +162,9 @@ class Service:
                 await self.pool.get(settings).start()
         self.warm.set()
 
-    async def _check_store(self) -> float:
-        try:
-            await self.store.open()
-            # An empty write, because a full Redis still answers reads.
-            depth = (await self.store.accept([], [], self.intake().timing())).depth
-            await self.intake().arrivals.save()
-            self.metrics.budget_used.set(await self._budgets.overall_used(self.live.policies.config.budget))
-        except StoreUnavailable:
-            self._store_up = False
-            raise
-        else:
-            self._store_up = True
-        finally:
-            self.metrics.store_up.set(self._store_up)
-        self.metrics.show_inbox(depth)
+    async def _share_counts(self) -> float:
+        await self.intake().arrivals.save()
+        self.metrics.budget_used.set(await self._budgets.overall_used(self.live.policies.config.budget))
         return 1
 
     async def _follow_config(self) -> float:

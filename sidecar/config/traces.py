@@ -13,7 +13,9 @@ class TracesConfig(Section):
     settle: Duration = 7
     """How long after its last piece a trace is judged. SDKs export every 5 s."""
     max_wait: Duration = 120
-    """How long after its first piece a trace is judged at the latest."""
+    """How long an answer waits for missing parts of its trace, such as the root span."""
+    max_idle: Duration = 3600
+    """How long an unfinished agent run keeps its evidence while no span of it arrives."""
     tenant: Names = []
     """Names that hold the tenant, tried before the usual ones."""
     domain: Names = []

@@ -28,5 +28,9 @@ EXPLANATIONS: dict[str, str] = REMEDIES | {
     "unsampled": "Left out at random by sample_rate.",
     "duplicate": "Delivered again, and counted once.",
     "too_old": "Older than inbox.horizon on arrival. Judge old files with tcva eval.",
+    "no_model_call": (
+        "The trace has no span that is known as a model call. That is normal for requests that use no model. "
+        "Otherwise run tcva inspect on it."
+    ),
     "late_piece": "A span or log record came after its trace was judged. Raise traces.settle.",
 }

@@ -106,7 +106,6 @@ class Intake:
         """Counts the jobs that the store queued or dropped, and sheds load if the inbox is now too full."""
         self.arrivals.count("queued", jobs - receipt.duplicates)
         self.arrivals.count("duplicate", receipt.duplicates)
-        self.arrivals.count("late_piece", receipt.late)
         self._depth, self._depth_time = receipt.depth, time.monotonic()
         if jobs > receipt.duplicates:
             self.queued.set()

@@ -11,6 +11,7 @@ from sidecar.store.counters import Counters, LabelSlots
 from sidecar.store.expiring import Expiring
 from sidecar.store.inbox import Inbox
 from sidecar.store.journal import Documents, Journal
+from sidecar.store.traces import OpenTraces
 
 FORMAT_VERSION = 2
 """Rises with any change to what is stored. See docs/stored-format.md."""
@@ -27,7 +28,7 @@ def wrong_format(found: object, store: str) -> IncompatibleStore:
     )
 
 
-class Store(Inbox, Expiring, Counters, LabelSlots, Documents, Journal, Protocol):
+class Store(Inbox, OpenTraces, Expiring, Counters, LabelSlots, Documents, Journal, Protocol):
     """A whole back end. Code that needs only one part asks for that part's protocol."""
 
     async def open(self) -> bytes:

@@ -15,6 +15,8 @@ class ExpiringValue(Struct, frozen=True):
     expires: float
     capacity: int
     """The most values in the collection. Past it, those that expire soonest are dropped."""
+    job: str = ""
+    """If set, the value is stored only while this job is in the inbox. Erasing a tenant deletes its jobs first."""
 
 
 class Expiring(Protocol):
@@ -27,6 +29,9 @@ class Expiring(Protocol):
 
     async def discard(self, collection_prefix: str, name_prefix: str = "") -> int:
         """Deletes the values whose collection and name have these prefixes. Returns how many."""
+
+    async def delete(self, collection: str, names: Sequence[str]) -> int:
+        """Returns how many of the values there were."""
 
     async def sweep(self, now: float) -> None:
         """Frees what has expired, where the back end does not do that by itself."""

@@ -62,20 +62,9 @@ class Depth(Struct, frozen=True):
 class Receipt(Struct, frozen=True):
     duplicates: int
     """Jobs that were already queued or ended."""
-    late: int
-    """Pieces of traces that were already closed."""
     serial: int
     """How many times this writer has called `accept`. It is lower than expected if the store has lost writes."""
     depth: Depth
-
-
-class DueTrace(Struct, frozen=True):
-    """The pieces of a trace that is due."""
-
-    id: str
-    bodies: list[bytes]
-    first_seen: float
-    last_record_time: float
 
 
 class FinishedJob(Struct, frozen=True):
@@ -94,18 +83,6 @@ class Inbox(Protocol):
 
         A trace is due `settle` seconds after its latest piece, or `max_wait` after its first, whichever comes sooner.
         """
-
-    async def lease_traces(self, limit: int, now: float, until: float) -> list[DueTrace]:
-        """Takes due traces. They are due again at `until` unless they are closed."""
-
-    async def close_traces(self, closings: Sequence[tuple[DueTrace, Sequence[Job]]], timing: Timing) -> Receipt:
-        """Deletes each trace's pieces and queues its jobs, unless a piece has arrived since the trace was leased.
-
-        Once a trace has produced jobs, later pieces are dropped and counted as late.
-        """
-
-    async def defer_traces(self, traces: Sequence[DueTrace], max_wait: float) -> None:
-        """Postpones each trace until `max_wait` or its next piece, unless a piece has arrived since it was leased."""
 
     async def lease(self, limit: int, now: float, until: float) -> list[Job]:
         """Leases the job with the highest priority from each queue in turn, recent jobs first.
@@ -134,5 +111,17 @@ class Inbox(Protocol):
 
     async def drop_queues(self, prefix: str, timing: Timing) -> int:
         """Deletes the waiting and leased jobs of every queue with this prefix, and writes no journal entries."""
+
+    async def scan_jobs(self, prefix: str, cursor: str) -> tuple[str, dict[str, bytes]]:
+        """The bodies, by key, of some waiting and leased jobs of the queues with this prefix, and the next cursor.
+
+        The cursor starts and ends empty.
+        """
+
+    async def drop_jobs(self, keys: Sequence[str], timing: Timing) -> int:
+        """Deletes jobs, writes no journal entries, and returns how many there were."""
+
+    async def repair(self, now: float) -> bool:
+        """Rebuilds the inbox's indexes if the back end has lost any of them, and returns whether it had to."""
 
     async def depth(self) -> Depth: ...

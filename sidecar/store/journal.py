@@ -38,6 +38,8 @@ class Journal(Protocol):
 
     async def read_journal(self, limit: int) -> JournalBatch: ...
 
+    async def journal_length(self) -> int: ...
+
     async def commit(self, journal: JournalBatch, writes: Writes) -> str | None:
         """Drops the journal's entries and makes the writes in one step, and returns the new revision.
 

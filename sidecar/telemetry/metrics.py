@@ -85,7 +85,8 @@ class Metrics:
 
         self.arrivals = counter(
             "arrivals",
-            "What was read, by fate: queued, duplicate, unsampled, too_old, late_piece, or rejected with a reason.",
+            "What was read, by fate: queued, duplicate, unsampled, too_old, no_model_call, late_piece, "
+            "or rejected with a reason.",
             "fate",
             "reason",
         )
@@ -97,6 +98,8 @@ class Metrics:
         )
         self.inbox_bytes = gauge("inbox_bytes", "The size of what is in the inbox. Take the max.", "kind")
         self.store_up = gauge("store_up", "1 while the store answers.")
+        self.store_repairs = counter("store_repairs", "Times that Redis had lost keys and the inbox was rebuilt.")
+        self.journal_length = gauge("journal_entries", "Results that wait to be added to the ledger. Take the max.")
         self.config_ok = gauge("config_last_reload_successful", "0 while the config file is bad and an older one runs.")
         self.restart_needed = gauge(
             "config_restart_needed", "1 when the config file changes a key that needs a restart."

@@ -4,23 +4,25 @@ import codecs
 import json
 import re
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+from msgspec import DecodeError
 from msgspec.structs import replace
 
 from sidecar.config.policy import Policies
 from sidecar.config.sampling import is_sampled
-from sidecar.core.records import SPAN_KEY, Assembly, Format, Reading, Record, Reject, Sample
+from sidecar.core.records import Assembly, Format, Reading, Record, Reject, Sample
 from sidecar.traces.assembly.pieces import PieceMaker, decode_step
-from sidecar.traces.assembly.samples import make_key
-from sidecar.traces.assembly.trace import Trace
+from sidecar.traces.assembly.progress import OpenTrace, Progress, Waited
+from sidecar.traces.assembly.trace import Earlier, Trace, key_of
 from sidecar.traces.labels import Labeller
 from sidecar.traces.masking import Masker
 from sidecar.traces.otlp import hex_id, read_otlp
 from sidecar.traces.plain.rows import RowReader
 from sidecar.traces.skips import Skip, Unreadable
-from sidecar.traces.steps import StepKind
+from sidecar.traces.steps import Step, StepKind
 from sidecar.traces.times import epoch_seconds
 from sidecar.traces.values import load_json
 
@@ -69,26 +71,29 @@ class TraceReader:
             reading.unsampled += 1
 
     def assemble(self, bodies: Sequence[bytes]) -> Assembly:
-        steps = []
+        """The samples of a trace that will get no more pieces."""
         try:
-            steps = [decode_step(body) for body in bodies]
-            assembly = Trace(steps, self._policies, self._labeller).assemble()
-            return replace(assembly, samples=list(map(self._masked_alike, assembly.samples)))
+            return self._assemble(Trace(list(map(decode_step, bodies)), self._policies, self._labeller))
         except Exception as error:
-            # One trace must not stop the others, and it still has to end.
-            return Assembly(
-                [
-                    Sample(
-                        key=make_key(SPAN_KEY, step.sender or "", step.trace, step.span),
-                        time=step.end / 1e9,
-                        trace_id=step.trace or None,
-                        skip=Skip.READER_FAULT.value,
-                        detail=_fault(error),
-                    )
-                    for step in steps
-                    if step.kind is StepKind.CALL
-                ][:1]
-            )
+            return Assembly(_faulty(bodies, error))
+
+    def advance(self, pieces: Mapping[str, bytes], earlier: Earlier | None, waited: Waited) -> Progress | None:
+        """The finished part of a trace that may go on. None if it should wait as it is."""
+        try:
+            steps = {id: decode_step(body) for id, body in pieces.items()}
+            trace = Trace(list(steps.values()), self._policies, self._labeller, earlier)
+            sizes = {id: len(body) for id, body in pieces.items()}
+            return OpenTrace(trace, steps, sizes, waited).progress(self._assemble(trace))
+        except Exception as error:
+            return Progress(_faulty(pieces.values(), error))
+
+    def tenants_of(self, bodies: Iterable[bytes], earlier: Earlier | None) -> set[str]:
+        """The tenants that a trace names so far."""
+        return Trace(_readable_steps(bodies), self._policies, self._labeller, earlier).tenants()
+
+    def _assemble(self, trace: Trace) -> Assembly:
+        assembly = trace.assemble()
+        return replace(assembly, samples=list(map(self._masked_alike, assembly.samples)))
 
     def _masked_alike(self, sample: Sample) -> Sample:
         if self._mask and sample.exchange:
@@ -108,6 +113,7 @@ class TraceReader:
                 reading.pieces.append(piece)
             elif not (span.is_event or (span.trace and span.id)):
                 nameless += 1
+        reading.pieces += maker.placeholders() if maker else []
         if nameless:
             raise Unreadable(Skip.MALFORMED, f"{nameless} spans have no valid trace id and span id")
 
@@ -165,6 +171,24 @@ def _reject(error: Exception, record: Record, place: str = "") -> Reject:
         case _:
             reason, detail = Skip.READER_FAULT, _fault(error)
     return Reject(reason.value, place + detail, record.origin)
+
+
+def _readable_steps(bodies: Iterable[bytes]) -> list[Step]:
+    steps = []
+    for body in bodies:
+        with suppress(DecodeError):
+            steps.append(decode_step(body))
+    return steps
+
+
+def _faulty(bodies: Iterable[bytes], error: Exception) -> list[Sample]:
+    """One trace must not stop the others, and it still has to end."""
+    calls = [step for step in _readable_steps(bodies) if step.kind is StepKind.CALL]
+    skip = Skip.READER_FAULT.value
+    return [
+        Sample(key=key_of(call), time=call.end / 1e9, trace_id=call.trace or None, skip=skip, detail=_fault(error))
+        for call in calls[:1]
+    ]
 
 
 def _fault(error: Exception) -> str:

@@ -5,7 +5,6 @@ from collections import Counter
 
 import pytest
 
-from sidecar.core.records import TracePiece
 from sidecar.store.inbox import FRESH_FOR, Depth, FinishedJob, Job, Timing
 
 NOW, DAY = 1_800_000_000.0, 86400
@@ -17,10 +16,6 @@ def at(seconds=0):
 
 def job(key, queue="a", age=0, duplicate_key=""):
     return Job(key, queue, NOW - age, b"\x00\xff" + key.encode(), duplicate_key, NOW - age if duplicate_key else 0)
-
-
-def piece(name, trace="t", time=NOW):
-    return TracePiece(trace, name, name.encode(), time)
 
 
 async def lease_keys(store, limit=100, seconds=0):
@@ -122,52 +117,6 @@ async def test_equal_duplicate_keys_merge_only_when_close_in_time(store):
     )
     assert receipt.duplicates == 1
     assert await lease_keys(store) == ["a", "c"]
-
-
-async def test_a_trace_settles_after_its_last_piece_up_to_the_cap(store):
-    for second in range(0, 30, 4):
-        await store.accept([], [piece(f"p{second}", time=NOW + second)], at(second))
-        assert await store.lease_traces(9, NOW + min(second + 4.9, 29.9), NOW + 99) == []
-    [trace] = await store.lease_traces(9, NOW + 30, NOW + 33)
-    assert (trace.id, len(trace.bodies), trace.first_seen, trace.last_record_time) == ("t", 8, NOW, NOW + 28)
-    assert await store.lease_traces(9, NOW + 32, NOW + 35) == []
-    assert len(await store.lease_traces(9, NOW + 33, NOW + 36)) == 1
-
-
-async def test_a_closed_trace_takes_no_more_pieces(store):
-    await store.accept([], [piece("p"), piece("p")], at())
-    [trace] = await store.lease_traces(9, NOW + 5, NOW + 8)
-    assert trace.bodies == [b"p"]
-    await store.close_traces([(trace, [job("k")])], at(5))
-    await store.close_traces([(trace, [job("again")])], at(5))
-    receipt = await store.accept([], [piece("late")], at(6))
-    assert (receipt.late, receipt.depth) == (1, Depth(1, 3, 0, 0))
-
-
-async def test_a_trace_that_gave_nothing_can_still_get_its_answer(store):
-    await store.accept([], [piece("root")], at())
-    await store.close_traces([(trace, []) for trace in await store.lease_traces(9, NOW + 5, NOW + 8)], at(5))
-    assert (await store.accept([], [piece("answer")], at(6))).late == 0
-
-
-async def test_a_piece_that_arrives_during_assembly_keeps_the_trace_open(store):
-    await store.accept([], [piece("one")], at())
-    [trace] = await store.lease_traces(9, NOW + 5, NOW + 8)
-    await store.accept([], [piece("two")], at(5))
-    await store.close_traces([(trace, [job("half")])], at(5))
-    assert await lease_keys(store) == []
-    [trace] = await store.lease_traces(9, NOW + 10, NOW + 13)
-    assert sorted(trace.bodies) == [b"one", b"two"]
-
-
-async def test_a_deferred_trace_waits_for_its_next_piece_or_its_cap(store):
-    await store.accept([], [piece("p", trace) for trace in ("capped", "joined before", "joined after")], at())
-    leased = await store.lease_traces(9, NOW + 5, NOW + 8)
-    await store.accept([], [piece("q", "joined before")], at(5))
-    await store.defer_traces(leased, max_wait=30)
-    await store.accept([], [piece("q", "joined after")], at(6))
-    assert {trace.id for trace in await store.lease_traces(9, NOW + 29, NOW + 99)} == {"joined before", "joined after"}
-    assert [trace.id for trace in await store.lease_traces(9, NOW + 30, NOW + 99)] == ["capped"]
 
 
 async def test_each_writer_has_a_serial(store):

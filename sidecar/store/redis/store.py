@@ -1,6 +1,7 @@
 """The store on Redis. Each step is one Lua script call, which makes it atomic."""
 
 import secrets
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from itertools import chain
@@ -10,13 +11,18 @@ from msgspec.structs import astuple
 
 from sidecar.config.redis import RedisConfig
 from sidecar.core.records import TracePiece
+from sidecar.core.series import OTHER, Series
 from sidecar.store import base, inbox
 from sidecar.store.expiring import ExpiringValue
-from sidecar.store.inbox import Depth, DueTrace, FinishedJob, Job, QueueSize, Receipt, Timing
+from sidecar.store.inbox import Depth, FinishedJob, Job, QueueSize, Receipt, Timing
 from sidecar.store.journal import JournalBatch, Writes
 from sidecar.store.redis.client import Client, Script
+from sidecar.store.traces import LEASED_BYTES, Closing, DueTrace
 
-_CONSTANTS = ("FRESH_FOR", "DUPLICATE_WITHIN", "DUPLICATE_MEMORY", "CLOCK_SLACK", "WRITER_MEMORY")
+_CONSTANTS = {
+    name: getattr(inbox, name)
+    for name in ("FRESH_FOR", "DUPLICATE_WITHIN", "DUPLICATE_MEMORY", "CLOCK_SLACK", "WRITER_MEMORY")
+} | {"LEASED_BYTES": LEASED_BYTES, "OVERFLOW_QUEUE": Series(OTHER, OTHER).key}
 
 
 class RedisStore:
@@ -27,12 +33,15 @@ class RedisStore:
         # exists, so a cluster refuses every step while the slot's keys are divided between two nodes.
         self._keys = (f"{self._prefix}settings", f"{self._prefix}nothing")
         self._salt = secrets.token_bytes(16)
-        self._inbox, self._state = _script("inbox"), _script("state")
+        self._inbox, self._state = _script("inbox", "traces", "repair"), _script("state")
 
     async def open(self) -> bytes:
         # Sends the current salt, so that it stays the same if Redis has been emptied.
-        found, self._salt = await self._step(self._state, "open", base.FORMAT_VERSION, self._salt)
+        found, self._salt, migrated = await self._step(self._state, "open", base.FORMAT_VERSION, self._salt)
         base.check_format(found.decode(), "Redis")
+        if migrated:
+            # This builds the indexes that format 1 did not have.
+            await self.repair(time.time())
         return bytes(self._salt)
 
     async def aclose(self) -> None:
@@ -54,17 +63,21 @@ class RedisStore:
         arguments = chain(astuple(timing), (writer, len(jobs)), _fields(jobs), _fields(pieces))
         return _receipt(await self._step(self._inbox, "accept", *arguments))
 
-    async def lease_traces(self, limit: int, now: float, until: float) -> list[DueTrace]:
-        rows = await self._step(self._inbox, "lease_traces", limit, now, until)
-        return [DueTrace(trace.decode(), bodies, float(first), float(last)) for trace, bodies, first, last in rows]
+    async def lease_traces(self, limit: int, timing: Timing, until: float) -> list[DueTrace]:
+        return _traces(await self._step(self._inbox, "lease_traces", *astuple(timing), limit, until))
 
-    async def close_traces(self, closings: Sequence[tuple[DueTrace, Sequence[Job]]], timing: Timing) -> Receipt:
-        each = ((trace.id, len(trace.bodies), len(jobs), *_fields(jobs)) for trace, jobs in closings)
-        return _receipt(await self._step(self._inbox, "close_traces", *astuple(timing), *chain.from_iterable(each)))
+    async def close_traces(self, closings: Sequence[Closing], timing: Timing) -> tuple[Receipt, list[bool]]:
+        arguments = chain.from_iterable(map(_closing_fields, closings))
+        receipt, applied = await self._step(self._inbox, "close_traces", *astuple(timing), *arguments)
+        return _receipt(receipt), list(map(bool, applied))
 
     async def defer_traces(self, traces: Sequence[DueTrace], max_wait: float) -> None:
-        each = ((trace.id, len(trace.bodies), trace.first_seen + max_wait) for trace in traces)
+        each = ((*_lease_fields(trace), trace.first_seen + max_wait) for trace in traces)
         await self._step(self._inbox, "defer_traces", *chain.from_iterable(each))
+
+    async def scan_traces(self, cursor: str, timing: Timing) -> tuple[str, list[DueTrace]]:
+        following, rows = await self._step(self._inbox, "scan_traces", *astuple(timing), cursor or 0)
+        return _cursor(following), _traces(rows)
 
     async def lease(self, limit: int, now: float, until: float) -> list[Job]:
         return _jobs(await self._step(self._inbox, "lease", limit, now, until))
@@ -90,6 +103,16 @@ class RedisStore:
     async def drop_queues(self, prefix: str, timing: Timing) -> int:
         return int(await self._step(self._inbox, "drop_queues", *astuple(timing), prefix))
 
+    async def scan_jobs(self, prefix: str, cursor: str) -> tuple[str, dict[str, bytes]]:
+        following, rows = await self._step(self._inbox, "scan_jobs", prefix, cursor or 0)
+        return _cursor(following), {key.decode(): body for key, body in rows}
+
+    async def drop_jobs(self, keys: Sequence[str], timing: Timing) -> int:
+        return int(await self._step(self._inbox, "drop_jobs", *astuple(timing), *keys))
+
+    async def repair(self, now: float) -> bool:
+        return bool(await self._step(self._inbox, "repair", now))
+
     async def depth(self) -> Depth:
         return Depth(*await self._step(self._inbox, "depth"))
 
@@ -107,6 +130,9 @@ class RedisStore:
 
     async def discard(self, collection_prefix: str, name_prefix: str = "") -> int:
         return int(await self._step(self._state, "discard", collection_prefix, name_prefix))
+
+    async def delete(self, collection: str, names: Sequence[str]) -> int:
+        return int(await self._step(self._state, "delete", collection, *names))
 
     async def sweep(self, now: float) -> None:
         await self._step(self._state, "sweep", now)
@@ -134,6 +160,9 @@ class RedisStore:
         revision, entries, position = await self._step(self._state, "read_journal", limit)
         return JournalBatch(revision.decode(), entries, position.decode())
 
+    async def journal_length(self) -> int:
+        return int(await self._client.read("XLEN", f"{self._prefix}journal"))
+
     async def commit(self, journal: JournalBatch, writes: Writes) -> str | None:
         revision = secrets.token_hex(8)
         each = ((*place, int(value is not None), value or b"") for place, value in writes.items())
@@ -155,7 +184,7 @@ class RedisStore:
 
 
 def _script(*parts: str) -> Script:
-    constants = "".join(f"local {constant} = {getattr(inbox, constant)} " for constant in _CONSTANTS)
+    constants = "".join(f"local {name} = {value!r} " for name, value in _CONSTANTS.items())
     constants += f"local FORMAT_VERSION = {base.FORMAT_VERSION} "
     sources = (files(__package__).joinpath("lua", f"{part}.lua").read_text() for part in ("common", *parts))
     return Script(constants + "".join(sources) + "return steps[text()]()")
@@ -169,6 +198,34 @@ def _jobs(rows: list[list[bytes]]) -> list[Job]:
     return [Job(key.decode(), queue.decode(), float(time), body) for key, queue, time, body in rows]
 
 
+def _traces(rows: list[list[Any]]) -> list[DueTrace]:
+    return [
+        DueTrace(
+            trace.decode(),
+            {id.decode(): body for id, body in zip(pieces[::2], pieces[1::2], strict=True)},
+            float(first),
+            float(seen),
+            float(last),
+            bool(continued),
+        )
+        for trace, pieces, first, seen, last, continued in rows
+    ]
+
+
+def _lease_fields(trace: DueTrace) -> tuple[str, float, int]:
+    return trace.id, trace.first_seen, len(trace.pieces)
+
+
+def _closing_fields(closing: Closing) -> Iterator[Any]:
+    due, used = (closing.checkpoint.due, closing.checkpoint.used) if closing.checkpoint else ("", ())
+    lists = (len(used), *used, len(closing.ended), *closing.ended, len(closing.jobs))
+    return chain(_lease_fields(closing.trace), (due, *lists), _fields(closing.jobs))
+
+
+def _cursor(cursor: bytes) -> str:
+    return "" if cursor == b"0" else cursor.decode()
+
+
 def _receipt(reply: list[Any]) -> Receipt:
-    duplicates, late, serial, depth = reply
-    return Receipt(duplicates, late, serial, Depth(*depth))
+    duplicates, serial, depth = reply
+    return Receipt(duplicates, serial, Depth(*depth))

@@ -10,7 +10,6 @@ from sidecar.store.inbox import (
     FRESH_FOR,
     WRITER_MEMORY,
     Depth,
-    DueTrace,
     FinishedJob,
     Job,
     QueueSize,
@@ -32,47 +31,17 @@ class SQLiteInbox(SQLiteFile):
             writer,
             timing.now + WRITER_MEMORY,
         )
-        duplicates, late = self._enqueue(jobs, timing), 0
+        duplicates = self._enqueue(jobs, timing)
         for piece in pieces:
-            if self._was_ended(f"trace {piece.trace}"):
-                late += 1
-            elif self.change("INSERT OR IGNORE INTO pieces VALUES (?, ?, ?)", piece.trace, piece.id, piece.body):
+            if self.change("INSERT OR IGNORE INTO pieces VALUES (?, ?, ?)", piece.trace, piece.id, piece.body):
                 self.db.execute(
-                    "INSERT INTO traces VALUES (:id, :now + min(:settle, :cap), :now, :time) ON CONFLICT DO UPDATE "
-                    "SET due = min(:now + :settle, first_seen + :cap), last_record_time = max(last_record_time, :time)",
+                    "INSERT INTO traces VALUES (:id, :now + min(:settle, :cap), :now, :time, :now) "
+                    "ON CONFLICT DO UPDATE SET due = min(:now + :settle, first_seen + :cap), last_seen = :now, "
+                    "last_record_time = max(last_record_time, :time)",
                     {"id": piece.trace, "time": piece.time}
                     | {"now": timing.now, "settle": timing.settle, "cap": timing.max_wait},
                 )
-        return Receipt(duplicates, late, serial, self._depth())
-
-    @transaction
-    def lease_traces(self, limit: int, now: float, until: float) -> list[DueTrace]:
-        due = self.db.execute(
-            "UPDATE traces SET due = ? WHERE id IN (SELECT id FROM traces WHERE due <= ? ORDER BY due LIMIT ?) "
-            "RETURNING id, first_seen, last_record_time",
-            (until, now, limit),
-        ).fetchall()
-        return [
-            DueTrace(trace, self.column("SELECT body FROM pieces WHERE trace = ?", trace), first_seen, last_record_time)
-            for trace, first_seen, last_record_time in due
-        ]
-
-    @transaction
-    def close_traces(self, closings: Sequence[tuple[DueTrace, Sequence[Job]]], timing: Timing) -> Receipt:
-        duplicates = 0
-        for trace, jobs in closings:
-            if self._is_unchanged(trace):
-                duplicates += self._enqueue(jobs, timing)
-                self.change("DELETE FROM pieces WHERE trace = ?", trace.id)
-                self.change("DELETE FROM traces WHERE id = ?", trace.id)
-                if jobs:
-                    self._mark_ended(f"trace {trace.id}", timing)
-        return Receipt(duplicates, 0, 0, self._depth())
-
-    @transaction
-    def defer_traces(self, traces: Sequence[DueTrace], max_wait: float) -> None:
-        for trace in filter(self._is_unchanged, traces):
-            self.change("UPDATE traces SET due = first_seen + ? WHERE id = ?", max_wait, trace.id)
+        return Receipt(duplicates, serial, self._depth())
 
     @transaction
     def lease(self, limit: int, now: float, until: float) -> list[Job]:
@@ -140,14 +109,25 @@ class SQLiteInbox(SQLiteFile):
         )
 
     @transaction
+    def scan_jobs(self, prefix: str, cursor: str) -> tuple[str, dict[str, bytes]]:
+        query = "SELECT key, body FROM jobs JOIN bodies USING (key) WHERE key > ? AND instr(lane, ?) = 1 ORDER BY key"
+        bodies = dict(self.db.execute(f"{query} LIMIT 200", (cursor, prefix)))
+        return max(bodies, default=""), bodies
+
+    @transaction
+    def drop_jobs(self, keys: Sequence[str], timing: Timing) -> int:
+        return sum(self._end(key, timing) for key in keys)
+
+    async def repair(self, now: float) -> bool:
+        """SQLite loses no index by itself."""
+        return False
+
+    @transaction
     def depth(self) -> Depth:
         return self._depth()
 
     def _depth(self) -> Depth:
         return Depth(*self.db.execute("SELECT jobs, job_bytes, traces, trace_bytes FROM depth").fetchone())
-
-    def _is_unchanged(self, trace: DueTrace) -> bool:
-        return bool(self.value("SELECT count(*) FROM pieces WHERE trace = ?", trace.id) == len(trace.bodies))
 
     def _enqueue(self, jobs: Sequence[Job], timing: Timing) -> int:
         """Returns how many were duplicates."""

@@ -11,7 +11,9 @@ CREATE INDEX IF NOT EXISTS leased_jobs ON jobs (leased_until) WHERE leased_until
 CREATE TABLE IF NOT EXISTS bodies (key TEXT PRIMARY KEY, body BLOB);
 CREATE TABLE IF NOT EXISTS lanes (lane TEXT PRIMARY KEY, turn INTEGER, rest_until REAL DEFAULT 0) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS lane_turns ON lanes (turn);
-CREATE TABLE IF NOT EXISTS traces (id TEXT PRIMARY KEY, due REAL, first_seen REAL, last_record_time REAL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS traces (
+  id TEXT PRIMARY KEY, due REAL, first_seen REAL, last_record_time REAL, last_seen REAL
+) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS due_traces ON traces (due);
 CREATE TABLE IF NOT EXISTS pieces (trace TEXT, id TEXT, body BLOB, PRIMARY KEY (trace, id));
 CREATE TABLE IF NOT EXISTS ended (key TEXT PRIMARY KEY, expires REAL) WITHOUT ROWID;

@@ -7,16 +7,16 @@ from sidecar.store.base import FORMAT_VERSION, check_format
 from sidecar.store.expiring import ExpiringValue
 from sidecar.store.journal import JournalBatch, Writes
 from sidecar.store.sqlite.file import transaction
-from sidecar.store.sqlite.inbox import SQLiteInbox
+from sidecar.store.sqlite.traces import SQLiteTraces
 
 
-class SQLiteStore(SQLiteInbox):
+class SQLiteStore(SQLiteTraces):
     @transaction
     def open(self) -> bytes:
         first_values = (FORMAT_VERSION, secrets.token_bytes(16))
         self.change("INSERT OR IGNORE INTO settings VALUES ('format', ?), ('salt', ?)", *first_values)
-        # Data in format 1 is also valid in format 2.
-        self.change("UPDATE settings SET value = 2 WHERE name = 'format' AND value = 1")
+        if self.change("UPDATE settings SET value = 2 WHERE name = 'format' AND value = 1"):
+            self.change("ALTER TABLE traces ADD COLUMN last_seen REAL")
         check_format(self._setting("format"), str(self.path))
         return bytes(self.value("SELECT value FROM settings WHERE name = 'salt'"))
 
@@ -25,6 +25,7 @@ class SQLiteStore(SQLiteInbox):
 
     @transaction
     def put(self, values: Sequence[ExpiringValue], now: float) -> None:
+        values = [each for each in values if not each.job or self.value("SELECT 1 FROM jobs WHERE key = ?", each.job)]
         self.db.executemany(
             "INSERT INTO kept VALUES (?, ?, ?, ?) "
             "ON CONFLICT DO UPDATE SET expires = excluded.expires, value = excluded.value",
@@ -47,6 +48,11 @@ class SQLiteStore(SQLiteInbox):
 
     async def discard(self, collection_prefix: str, name_prefix: str = "") -> int:
         count = await self._discard(collection_prefix, name_prefix)
+        await self._wipe_log()
+        return count
+
+    async def delete(self, collection: str, names: Sequence[str]) -> int:
+        count = await self._delete(collection, names)
         await self._wipe_log()
         return count
 
@@ -96,6 +102,10 @@ class SQLiteStore(SQLiteInbox):
         return JournalBatch(self._setting("revision"), [entry for _, entry in rows], str(rows[-1][0]) if rows else "")
 
     @transaction
+    def journal_length(self) -> int:
+        return int(self.value("SELECT count(*) FROM journal"))
+
+    @transaction
     def commit(self, journal: JournalBatch, writes: Writes) -> str | None:
         if self._setting("revision") != journal.revision:
             return None
@@ -129,6 +139,10 @@ class SQLiteStore(SQLiteInbox):
         return self.change(
             "DELETE FROM kept WHERE instr(shelf, ?) = 1 AND instr(name, ?) = 1", collection_prefix, name_prefix
         )
+
+    @transaction
+    def _delete(self, collection: str, names: Sequence[str]) -> int:
+        return sum(self.change("DELETE FROM kept WHERE shelf = ? AND name = ?", collection, name) for name in names)
 
     @transaction
     def _sweep(self, now: float) -> None:

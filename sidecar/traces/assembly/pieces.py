@@ -19,7 +19,14 @@ from sidecar.traces.values import FieldMap, string
 
 decode_step = msgspec.msgpack.Decoder(Step).decode
 _encode = msgspec.msgpack.Encoder(enc_hook=str).encode
+PLACEHOLDER = "-"
+"""The id of a piece that only shows that its trace exists."""
 _NAMES = ("gen_ai.agent.name", "ai.telemetry.functionId")
+
+
+def sender_prefix(tenant: str) -> str:
+    """Starts the stored name of each trace that the tenant's own token sent."""
+    return make_key(tenant, "")
 
 
 class PieceMaker:
@@ -30,12 +37,20 @@ class PieceMaker:
         self._mask = mask and cache(mask)
         self._events: Counter[tuple[str, int]] = Counter()
         self._resource: tuple[FieldMap | None, Found] = (None, {})
+        self._gave_pieces: dict[str, bool] = {}
+
+    def placeholders(self) -> list[TracePiece]:
+        """A piece for each trace of which no span was of use, so that it is counted if it has no model call."""
+        body = _encode(Step(StepKind.OTHER))
+        traces = (trace for trace, gave in self._gave_pieces.items() if trace and not gave)
+        return [TracePiece(self._name(trace), PLACEHOLDER, body, self._record.time) for trace in traces]
 
     def make(self, span: OtlpSpan) -> TracePiece | None:
         mark_cuts(span.attributes, self._length_limit)
         step = read_step(span)
         labels = self._labeller.find({SPAN_NAME: span.name} | span.attributes)
         if step is None and (span.is_event or not (span.root or labels)):
+            self._gave_pieces.setdefault(span.trace, span.is_event)
             return None
         step = step or Step(StepKind.OTHER)
         if step.kind is StepKind.CALL:
@@ -53,8 +68,11 @@ class PieceMaker:
         piece_id = step.span
         if step.addition:
             piece_id += f"/{step.end:x}/{step.order}/{crc32(_encode((span.name, step.prompt, step.reply))):x}"
-        sender = self._record.tenant
-        return TracePiece(make_key(sender, trace) if sender else trace, piece_id, _encode(step), self._record.time)
+        self._gave_pieces[trace] = True
+        return TracePiece(self._name(trace), piece_id, _encode(step), self._record.time)
+
+    def _name(self, trace: str) -> str:
+        return sender_prefix(self._record.tenant) + trace if self._record.tenant else trace
 
     def _place(self, step: Step, span: OtlpSpan, labels: Found) -> None:
         step.trace, step.span, step.labels = span.trace, step.span or span.id, labels

@@ -5,6 +5,7 @@ local BODIES, PLACES, LEASED, TOTALS = P .. 'jobs:body', P .. 'jobs:place', P ..
 local FRESH, BACKLOG = P .. 'lanes:fresh', P .. 'lanes:backlog'
 local PAUSED, LENGTHS, TRACES = P .. 'lanes:resting', P .. 'lanes:length', P .. 'traces'
 local BYTES = P .. 'lanes:bytes'
+local OPEN_TRACES = P .. 'traces:open'
 local function queue_key(queue) return P .. 'lane:' .. queue end
 local function pieces_key(trace) return P .. 'trace:' .. trace end
 local function times_key(trace) return P .. 'trace-times:' .. trace end
@@ -57,7 +58,7 @@ local function hand_out(key, deadline)
   local time, queue = place_of(key)
   take_from_queue(key, queue)
   call('ZADD', LEASED, deadline, key)
-  return {key, queue, time, call('HGET', BODIES, key)}
+  return {key, queue, time, call('HGET', BODIES, key) or ''}
 end
 
 local function put_back(key)
@@ -118,60 +119,18 @@ function steps.accept()
   local serial = call('INCR', writer)
   call('PEXPIRE', writer, millis(WRITER_MEMORY))
   local _, duplicates = enqueue_jobs(true)
-  local late = 0
   while more() do
     local trace, id, body, time = text(), text(), text(), text()
-    local times = call('HMGET', times_key(trace), 'first', 'last')
-    if not times[1] and was_ended('trace ' .. trace) then
-      late = late + 1
-    elseif call('HSETNX', pieces_key(trace), id, body) == 1 then
-      local first = tonumber(times[1]) or now
-      call('HSET', times_key(trace), 'first', first, 'last', math.max(time, times[2] or time))
-      call('HINCRBY', times_key(trace), 'bytes', #body)
+    if call('HSETNX', pieces_key(trace), id, body) == 1 then
+      local times = call('HMGET', times_key(trace), 'first', 'last', 'bytes')
+      local first, last = tonumber(times[1]) or now, math.max(time, times[2] or time)
+      call('HSET', times_key(trace), 'first', first, 'seen', now, 'last', last, 'bytes', (times[3] or 0) + #body)
       call('HINCRBY', TOTALS, 'trace_bytes', #body)
       call('ZADD', TRACES, math.min(now + settle, first + max_wait), trace)
+      if not times[1] then call('SADD', OPEN_TRACES, trace) end
     end
   end
-  return {duplicates, late, serial, depth()}
-end
-
-function steps.lease_traces()
-  local limit, at, deadline = text(), text(), text()
-  local traces = {}
-  for index, trace in ipairs(call('ZRANGEBYSCORE', TRACES, '-inf', at, 'LIMIT', 0, limit)) do
-    even_when_full()
-    call('ZADD', TRACES, deadline, trace)
-    local times = call('HMGET', times_key(trace), 'first', 'last')
-    traces[index] = {trace, call('HVALS', pieces_key(trace)), times[1], times[2]}
-  end
-  return traces
-end
-
-function steps.close_traces()
-  even_when_full()
-  read_timing()
-  local duplicates = 0
-  while more() do
-    local trace, pieces = text(), number()
-    local unchanged = call('HLEN', pieces_key(trace)) == pieces
-    local count, repeated = enqueue_jobs(unchanged)
-    duplicates = duplicates + repeated
-    if unchanged then
-      call('HINCRBY', TOTALS, 'trace_bytes', 0 - call('HGET', times_key(trace), 'bytes'))
-      call('DEL', pieces_key(trace), times_key(trace))
-      call('ZREM', TRACES, trace)
-      if count > 0 then mark_ended('trace ' .. trace) end
-    end
-  end
-  return {duplicates, 0, 0, depth()}
-end
-
-function steps.defer_traces()
-  even_when_full()
-  while more() do
-    local trace, pieces, due = text(), number(), text()
-    if call('HLEN', pieces_key(trace)) == pieces then call('ZADD', TRACES, due, trace) end
-  end
+  return {duplicates, serial, depth()}
 end
 
 function steps.lease()
@@ -275,15 +234,37 @@ function steps.finish()
   return ended
 end
 
+local function drop(key)
+  mark_ended(key)
+  remove_job(key)
+end
+
+function steps.scan_jobs()
+  local prefix, bodies = text(), {}
+  local found = call('HSCAN', PLACES, text(), 'COUNT', 200)
+  for index = 1, #found[2], 2 do
+    local key = found[2][index]
+    if starts(select(2, place_of(key)), prefix) then bodies[#bodies + 1] = {key, call('HGET', BODIES, key) or ''} end
+  end
+  return {found[1], bodies}
+end
+
+function steps.drop_jobs()
+  even_when_full()
+  read_timing()
+  local dropped = 0
+  while more() do
+    local key = text()
+    dropped = dropped + call('HEXISTS', PLACES, key)
+    drop(key)
+  end
+  return dropped
+end
+
 function steps.drop_queues()
   even_when_full()
   read_timing()
-  local prefix, dropped = text(), 0
-  local function drop(key)
-    mark_ended(key)
-    remove_job(key)
-    dropped = dropped + 1
-  end
+  local prefix, before = text(), call('HLEN', PLACES)
   for _, key in ipairs(call('ZRANGE', LEASED, 0, -1)) do
     if starts(select(2, place_of(key)), prefix) then drop(key) end
   end
@@ -297,5 +278,5 @@ function steps.drop_queues()
       if starts(queue, prefix) then call('ZREM', rotation, queue) end
     end
   end
-  return dropped
+  return before - call('HLEN', PLACES)
 end

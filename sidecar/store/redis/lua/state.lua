@@ -22,9 +22,9 @@ function steps.open()
   end
   local settings, version, salt = P .. 'settings', text(), text()
   if call('EXISTS', settings) == 0 then call('HSET', settings, 'format', version, 'salt', salt) end
-  -- Data in format 1 is also valid in format 2.
   if format == 1 then call('HSET', settings, 'format', 2) end
-  return call('HMGET', settings, 'format', 'salt')
+  local found = call('HMGET', settings, 'format', 'salt')
+  return {found[1], found[2], format == 1 and 1 or 0}
 end
 
 function steps.put()
@@ -32,9 +32,12 @@ function steps.put()
   local now, capacities = number(), {}
   while more() do
     local collection, name, value, expires, capacity = text(), text(), text(), number(), number()
-    call('SET', value_key(collection, name), value, 'PX', millis(expires - now))
-    call('ZADD', index_key(collection), expires, name)
-    capacities[collection] = capacity
+    local job = text()
+    if job == '' or call('HEXISTS', P .. 'jobs:place', job) == 1 then
+      call('SET', value_key(collection, name), value, 'PX', millis(expires - now))
+      call('ZADD', index_key(collection), expires, name)
+      capacities[collection] = capacity
+    end
   end
   for collection, capacity in pairs(capacities) do
     local index = index_key(collection)
@@ -70,6 +73,12 @@ function steps.discard()
       if call('EXISTS', index_key(collection)) == 0 then call('ZREM', COLLECTIONS, collection) end
     end
   end
+  return count
+end
+
+function steps.delete()
+  local collection, count = text(), 0
+  while more() do count = count + delete_value(collection, text()) end
   return count
 end
 
