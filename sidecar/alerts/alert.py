@@ -11,7 +11,8 @@ from sidecar.core.time import MINUTE, iso_time
 from sidecar.ledger.signals import Signal
 from tcva.estimates import interval
 
-EndReason = Literal["recovered", "accepted", "no_answers", "judge_changed", "config_changed"]
+EndReason = Literal["recovered", "accepted", "no_answers", "judge_changed", "config_changed", "moved"]
+"""Only release 0.1.0 wrote `judge_changed`. A `moved` alert goes on under another judge, and is shown only there."""
 
 
 class Alert(Struct):
@@ -34,10 +35,19 @@ class Alert(Struct):
     """The time on the clock, in seconds, at which the service found it."""
     announced: bool = False
     """Whether it has been exported. An incident that was already over when its backlog was judged never is."""
+    borrowed: bool = False
+    """Whether `usual` rests on other tenants, for want of a history of its own."""
+    level_since: int = 0
+    """For an accepted alert, when the accepted level began, if that was later than `start`."""
+    first_judge: str | None = None
+    """The judge under which it fired, if that has changed since."""
+    carried: tuple[float, float] = (0, 0)
+    """The incident's answers and their loss under earlier judges."""
 
     @property
     def id(self) -> str:
-        return digest(*map(str, self.watch), str(self.fired))
+        watch = self.watch if self.first_judge is None else self.watch._replace(judge=self.first_judge)
+        return digest(*map(str, watch), str(self.fired))
 
     @property
     def signal(self) -> Signal:

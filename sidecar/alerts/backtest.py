@@ -55,4 +55,5 @@ def replay(history: History, counts: Counts) -> list[Alert]:
         history.add(Counts(counts.row[chosen], counts.minute[chosen], counts.sums[chosen]))
         end = min((hour + 1) * 60, last_minute + 1)
         step(state, np.full(len(history.watches), hour * 60), end)
-    return sorted((alert for alerts in state.alerts.values() for alert in alerts), key=lambda alert: alert.fired)
+    found = (alert for alerts in state.alerts.values() for alert in alerts if alert.ending != "moved")
+    return sorted(found, key=lambda alert: alert.fired)

@@ -10,7 +10,9 @@ from msgspec import msgpack
 
 from sidecar.alerts import repository
 from sidecar.alerts.alert import Alert
+from sidecar.alerts.announcing import CURRENT_MINUTES, Announcer
 from sidecar.alerts.conversations import RecentFlaws
+from sidecar.alerts.detector.acceptance import accept
 from sidecar.alerts.detector.history import KEPT_HOURS, REPLAY_HOURS, History
 from sidecar.alerts.detector.scoring_changes import ScoringSetting, current_settings, last_changes
 from sidecar.alerts.detector.status import SeriesStatus, series_statuses
@@ -31,8 +33,6 @@ from sidecar.store.journal import Writes
 _SCORING_SETTINGS = ("detector", "lenses")
 _PAUSE_PER_WORK = 50
 """The detector runs every minute, and in between for late answers as long as that takes at most 1/50 of a core."""
-_CURRENT_MINUTES, _STALE_WAIT = 10, 120.0
-"""An alert with no answers this recent may be an old incident in a backlog, so it is exported only after the wait."""
 _ALERTS_KEPT = 200
 
 
@@ -47,6 +47,7 @@ class AlertProjection:
         self._settings: list[ScoringSetting] = []
         self._statuses: list[SeriesStatus] = []
         self._flaws = RecentFlaws()
+        self._announcer = Announcer()
         self._stored: Writes = {}
         self._closed = 0
         self._after: Ints = np.zeros(0, np.int64)
@@ -83,7 +84,7 @@ class AlertProjection:
             await self._read_ledger(store, policies, now)
         assert self._history
         for alert in await repository.accepted(store, self._open(), now):
-            alert.close(self._closed, "accepted")
+            accept(State(self._history, self._alerts, {}), alert, self._closed)
         # Wait for the rest of the journal before detecting, but for no more than a minute.
         self._behind_since = None if caught_up else self._behind_since or now
         look = self._behind_since is None or now - self._behind_since >= MINUTE
@@ -118,14 +119,14 @@ class AlertProjection:
         for entry in entries:
             feed.add(entry)
         history.extend_to(end)
-        earliest = history.add(feed.counts(history))
+        earliest = self._announcer.withdraw(history, self._alerts, history.add(feed.counts(history)), now)
         new_rows = np.full(len(earliest) - len(self._after), self._closed)
         self._after = np.minimum(earliest, np.append(self._after, new_rows))
         outdated = self._cursor() < end or not self._statuses
         if look and (end != self._closed or (outdated and now >= self._next_run)):
             began = time.thread_time()
             self._settings = current_settings(history, self._settings, end)
-            state = State(history, self._alerts, last_changes(self._settings))
+            state = State(history, self._alerts, last_changes(self._settings), end - CURRENT_MINUTES)
             step(state, np.maximum(self._after, end - REPLAY_HOURS * 60), end)
             self._statuses = series_statuses(state, end)
             self._drop_old_alerts(history.policies, now)
@@ -133,9 +134,7 @@ class AlertProjection:
             self._next_run = now + (time.thread_time() - began) * _PAUSE_PER_WORK
         for alert in self._open():
             if not alert.announced:
-                alert.found_at = alert.found_at or now
-                current = history.minutes(np.array([history.rows[alert.watch]]), end - _CURRENT_MINUTES, end).any()
-                alert.announced = bool(current) or now >= alert.found_at + _STALE_WAIT
+                self._announcer.announce(history, alert, now)
         return self._changes()
 
     def _drop_old_alerts(self, policies: Policies, now: float) -> None:

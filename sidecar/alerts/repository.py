@@ -53,7 +53,7 @@ async def read_statuses(store: Documents) -> list[SeriesStatus]:
 async def read_alerts(store: Documents, tenant: str | None, domain: str) -> list[Alert]:
     """A series' past and present alerts, oldest first. With no tenant, those of the domain as a whole."""
     (content,) = await store.read([alerts_place((tenant, domain))])
-    return decode_alerts(content) if content else []
+    return [alert for alert in decode_alerts(content) if alert.ending != "moved"] if content else []
 
 
 async def accept(store: Store, tenant: str | None, domain: str, name: str | None = None) -> list[Alert]:

@@ -114,11 +114,46 @@ def test_a_new_judge_starts_a_new_baseline_and_a_new_prompt_does_not():
     assert named(run(history, answers(DAY, DAY + 30, 5, 0.3, judge="old", prompt_version="2", model="other")))
 
 
-@pytest.mark.parametrize(("judge", "resumes", "ending"), [("new", 30, "judge_changed"), ("", 3 * DAY, "no_answers")])
-def test_an_alert_ends_when_nothing_more_can_be_learned_of_it(judge, resumes, ending):
-    later = answers(DAY + resumes, DAY + resumes + 180, 5, 0.03, judge=judge)
+def test_an_alert_ends_after_a_day_with_no_answers():
+    later = answers(4 * DAY, 4 * DAY + 180, 5, 0.03)
     (spike,) = named(run(answers(0, DAY, 5, 0.03), answers(DAY, DAY + 30, 5, 0.7), later))
-    assert spike.ending == ending
+    assert spike.ending == "no_answers"
+
+
+@pytest.mark.parametrize("rate", [0.2, 5])
+@pytest.mark.parametrize("judges", ["bb", "ba", "bc"])
+def test_an_incident_stays_open_through_changes_of_judge_until_it_recovers(rate, judges):
+    incident = answers(DAY, DAY + 300, rate, 0.4, judge="a") + answers(DAY + 300, 2 * DAY, rate, 0.4, judge=judges[0])
+    incident += answers(2 * DAY, 4 * DAY, rate, 0.4, judge=judges[1])
+    history = answers(0, DAY, rate, 0.03, judge="a")
+    (spike,) = named(run(history, incident))
+    assert spike.end is None
+    assert (spike.usual, spike.present) == pytest.approx((0.03, 0.4), abs=0.04)
+    assert spike.answers == pytest.approx(len(incident), rel=0.05)
+    (over,) = named(run(history, incident, answers(4 * DAY, 5 * DAY, rate, 0.03, judge=judges[1])))
+    assert (over.id, over.ending) == (spike.id, "recovered")
+    assert 4 * DAY < minute(over.end) < 4 * DAY + 100 / rate + 5
+
+
+def test_a_fix_that_comes_with_a_new_judge_ends_the_alert():
+    later = answers(DAY + 30, DAY + 200, 5, 0.03, judge="new")
+    (spike,) = named(run(answers(0, DAY, 5, 0.03), answers(DAY, DAY + 30, 5, 0.7), later))
+    assert spike.ending == "recovered"
+
+
+def test_a_domain_and_a_ceiling_follow_the_judge_of_their_own_tenants():
+    spans = (0, DAY, 0.03, "old"), (DAY, DAY + 60, 0.5, "old"), (DAY + 60, DAY + 300, 0.5, "new")
+    traffic = [answers(*span, 2, share, tenant, judge=judge) for *span, share, judge in spans for tenant in "abc"]
+    traffic += [answers(0, DAY + 300, 5, 0.03, tenant, judge="their own") for tenant in "yz"]
+    alerts = run(*traffic, alerts={"hallucination_ceiling": {"share": 0.3}})
+    assert {(alert.watch.judge, alert.end) for alert in alerts} == {("new", None)}
+    assert (len(named(alerts)), len(named(alerts, "HallucinationAboveCeiling"))) == (4, 3)
+
+
+def test_a_new_judge_does_not_make_a_poor_tenant_new():
+    shares = {"poor": 0.45, "a": 0.03, "b": 0.03, "c": 0.03}
+    before = [answers(0 if name == "poor" else 300, DAY, 1, share, name) for name, share in shares.items()]
+    assert not run(*before, *(answers(DAY, 2 * DAY, 1, share, name, judge="new") for name, share in shares.items()))
 
 
 def test_a_new_tenant_is_held_against_its_domain():

@@ -202,6 +202,71 @@ async def test_an_accepted_level_is_the_new_baseline(replica):
     assert [each.ending for each in named(await replica.past())] == ["accepted", None]
 
 
+async def usual_share(replica, tenant="acme"):
+    (status,) = [each for each in await repository.read_statuses(replica.store) if each.tenant == tenant]
+    return next(signal.usual for signal in status.signals if signal.alert == "HallucinationSpike")
+
+
+def neighbours(end=NOW + 300):
+    return [each for tenant in ("birch", "cedar") for each in answers(0, end, 0.85, 0.03, tenant)]
+
+
+@pytest.mark.parametrize("own_history", [0, 0.85])
+@pytest.mark.parametrize("scope", ["acme", None])
+async def test_an_accepted_level_holds_among_better_neighbours(replica, own_history, scope):
+    incident = answers(NOW, NOW + 20, 3, 0.5)
+    await replica.fold(NOW + 20, neighbours(NOW + 20) + answers(0, NOW, own_history, 0.03) + incident)
+    assert named(await replica.fold(NOW + 21))
+    await repository.accept(replica.store, scope, "chat")
+    assert not await replica.live(NOW + 21, NOW + 30, answers(NOW + 21, NOW + 30, 3, 0.5))
+    assert await usual_share(replica) == pytest.approx(0.5, abs=0.12)
+    for first in range(NOW + 30, NOW + 300, 30):
+        assert not await replica.fold(first + 30, answers(first, first + 30, 3, 0.5))
+    assert {each.ending for each in await replica.past()} == {"accepted"}
+
+
+async def test_what_is_accepted_is_the_last_step_of_an_incident(replica):
+    await replica.fold(NOW + 330, HISTORY + answers(NOW, NOW + 300, 5, 0.2) + answers(NOW + 300, NOW + 330, 5, 0.6))
+    assert await repository.accept(replica.store, "acme", "chat")
+    await replica.fold(NOW + 330)
+    assert not await replica.fold(NOW + 400, answers(NOW + 330, NOW + 400, 5, 0.6))
+    assert await usual_share(replica) == pytest.approx(0.6, abs=0.07)
+
+
+async def test_an_alert_can_be_accepted_after_a_change_of_judge(replica):
+    before = await replica.fold(NOW + 20, HISTORY + OUTAGE)
+    after = await replica.live(NOW + 20, NOW + 60, answers(NOW + 20, NOW + 60, 3, 0.4, judge="new"))
+    assert {each.id for each in after} == {each.id for each in before} == {each.id for each in await replica.past()}
+    await repository.accept(replica.store, "acme", "chat")
+    assert not await replica.fold(NOW + 200, answers(NOW + 60, NOW + 200, 3, 0.4, judge="new"))
+
+
+@pytest.mark.parametrize("poor", [["acme"], ["acme", "dale", "elm"]])
+@pytest.mark.parametrize("order", ["oldest first", "newest first", "at once", 1, 2])
+async def test_a_steadily_poor_series_that_is_backfilled_sends_nothing(replica, order, poor):
+    await replica.fold(NOW, neighbours(NOW))
+    entries = sorted((each for name in poor for each in answers(0, NOW, 1, 0.45, name)), key=lambda each: each.time)
+    if order == "newest first":
+        entries.reverse()
+    elif isinstance(order, int):
+        random.Random(order).shuffle(entries)
+    size = len(entries) if order == "at once" else 40 * len(poor)
+    for number, first in enumerate(range(0, len(entries), size)):
+        assert not await replica.fold(NOW + number / 3, entries[first : first + size])
+    assert not await replica.fold(NOW + 6)
+    assert not await replica.fold(NOW + 9)
+    assert not await replica.past()
+    assert await usual_share(replica) == pytest.approx(0.45, abs=0.05)
+
+
+async def test_a_new_small_tenant_is_still_held_against_its_neighbours(replica):
+    await replica.fold(NOW, neighbours(NOW))
+    assert not await replica.fold(NOW, answers(NOW - 60, NOW, 1, 0.45))
+    (spike,) = named(await replica.fold(NOW + 0.5))
+    assert spike.usual < 0.15
+    assert named(await replica.fold(NOW + 200, answers(NOW, NOW + 200, 2, 0.45)))[0].id == spike.id
+
+
 async def test_turning_alerts_off_ends_them(replica):
     assert await replica.fold(NOW + 20, HISTORY + OUTAGE)
     replica.configure(tenants={"acme": {"alerts": {"enabled": False}}})

@@ -23,7 +23,8 @@ def follow(view: View, place: int, alert: Alert, after: int) -> None:
     shown, timeline = alert.watch.alert.shown, view.whole(place)
     ends = np.arange(max(after + 1, alert.fired), view.end + 1)
     starts = window_starts(ends)
-    at_start = timeline.before(0, np.array([[alert.start]]))
+    carried = np.array([*alert.carried, alert.carried[0]])[:, None, None]
+    at_start = timeline.before(0, np.array([[alert.start]])) - carried
     earlier, so_far = timeline.before(0, starts), timeline.before(0, ends[:, None])
     known, known_loss, known_exposure = view.healthy.before(place, alert.start)
     # Use the baseline while the history still covers it, since it follows the daily cycle and the temperature. After
@@ -45,7 +46,7 @@ def follow(view: View, place: int, alert: Alert, after: int) -> None:
     level = windows.usual + np.clip(gap, windows.smallest, _WIDEST_GAP)
     # Answers that helped to fire the alert can end it only if they were no worse than usual.
     fair = (starts >= alert.fired) | (mean <= usual)
-    fair &= (before[0] > 0) & (windows.minutes >= _calm_minutes(view, alert))
+    fair &= (before[0] > 0) & (starts > alert.start) & (windows.minutes >= _calm_minutes(view, alert))
     margins = np.where(fair, windows.recovery(level, _FALSE_RECOVERY_EVERY), -np.inf)
     # With a high hourly variance the test may never pass, so a busy day near the usual level also counts as recovery.
     margins[fair & (windows.minutes >= 1440) & (answers * usual >= 100) & (mean - usual < windows.smallest / 2)] = 1

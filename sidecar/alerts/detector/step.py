@@ -7,6 +7,7 @@ keeps the alerts that are known and adds those that were missed.
 import numpy as np
 
 from sidecar.alerts.alert import Alert
+from sidecar.alerts.detector.judge_changes import move, replacement
 from sidecar.alerts.detector.onset import onsets
 from sidecar.alerts.detector.recovery import follow
 from sidecar.alerts.detector.windows import State, View
@@ -18,7 +19,6 @@ from sidecar.ledger.signals import REFUSALS
 ROWS_AT_ONCE = 256
 """Keeps the arrays of one view in the processor's cache."""
 SILENT_HOURS = 24
-_REPLACED_MINUTES = 30
 
 
 def step(state: State, after: Ints, end: int) -> None:
@@ -31,7 +31,7 @@ def step(state: State, after: Ints, end: int) -> None:
 def _step_within_hour(state: State, after: Ints, end: int) -> None:
     history = state.history
     rows = np.flatnonzero(after < end)
-    answers, loss = np.asarray(history.minutes(rows, int(after.min()), end).any(axis=2))
+    loss = np.asarray(history.minutes(rows, int(after.min()), end)[1].any(axis=1))
     alerting, learned = _rows_with_open_alerts(state), []
     for row, has_loss in zip(rows.tolist(), loss.tolist(), strict=True):
         if row in history.fixed_limits:
@@ -41,9 +41,9 @@ def _step_within_hour(state: State, after: Ints, end: int) -> None:
     for offset in range(0, len(learned), ROWS_AT_ONCE):
         some = np.array(learned[offset : offset + ROWS_AT_ONCE])
         _scan(state, some, after[some], end)
-    for row in alerting.intersection(rows[~answers].tolist()):
+    for row in sorted(_rows_with_open_alerts(state).intersection(rows.tolist())):
         if alert := _firing(state, row, end):
-            _end_if_silent(state, row, alert, end)
+            _check_silence(state, row, alert, end)
 
 
 def _scan(state: State, rows: Ints, after: Ints, end: int) -> None:
@@ -134,11 +134,10 @@ def _merge(state: State, alert: Alert, minute: int) -> None:
         alerts.remove(alert)
 
 
-def _end_if_silent(state: State, row: int, alert: Alert, end: int) -> None:
+def _check_silence(state: State, row: int, alert: Alert, end: int) -> None:
+    """Moves the alert if the row's judge was replaced, and ends it after a day with no answers."""
     history, hour = state.history, (end - 1) // 60
-    if history.minutes(np.array([row]), end - _REPLACED_MINUTES, end).any():
-        return
-    if not history.hours(np.array([row]), hour - SILENT_HOURS, hour + 1).any():
+    if (successor := replacement(history, row, end)) is not None:
+        move(state, alert, successor, end)
+    elif not history.hours(np.array([row]), hour - SILENT_HOURS, hour + 1).any():
         alert.close(end, "no_answers")
-    elif history.minutes(history.under_other_judges(row), end - _REPLACED_MINUTES, end).any():
-        alert.close(end, "judge_changed")

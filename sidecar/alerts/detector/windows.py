@@ -26,6 +26,8 @@ class State(NamedTuple):
     """In order of time."""
     scoring_changed_at: dict[tuple[Scope, AlertName], int]
     """When a series' temperature or hallucination threshold last changed. No window starts before that."""
+    backlog_before: int = 0
+    """Earlier minutes are checked after the fact, when it is known how many answers their series went on to have."""
 
 
 def window_starts(ends: Ints) -> Ints:
@@ -70,7 +72,7 @@ class View:
         self.healthy = Timeline(hours, fine, hour, self.baseline.cycle)
         """Without the incidents."""
 
-    def whole(self, place: int | slice = slice(None)) -> Timeline:
+    def whole(self, place: Ints | int | slice = slice(None)) -> Timeline:
         """With the incidents."""
         history, rows, fine = self.state.history, np.atleast_1d(self.rows[place]), self._hour - _FINE_HOURS
         hours, minutes = history.hours(rows, fine - BASELINE_HOURS, fine), history.minutes(rows, fine * 60, self.end)
@@ -85,16 +87,26 @@ def plain_timeline(state: State, rows: Ints, end: int) -> Timeline:
     return Timeline(hours, state.history.minutes(rows, fine * 60, end), hour, np.ones((len(rows), 24)))
 
 
+def acceptances(state: State, watch: Watch) -> list[Alert]:
+    """The accepted alerts that set this watch's baseline: its own and its domain's.
+
+    More hallucinations lower the faithfulness score too, so accepting them counts for that score.
+    """
+    if not state.alerts:
+        return []
+    watches = {watch, watch.of_domain}
+    if watch.alert == AlertName.SCORE_DROP:
+        watches |= {each._replace(alert=AlertName.HALLUCINATION_SPIKE) for each in watches}
+    return [alert for each in watches for alert in state.alerts.get(each, ()) if alert.ending == "accepted"]
+
+
 def _incidents(state: State, watch: Watch, since: int, but_daily: bool = False) -> Iterator[tuple[int, int]]:
-    """The periods to leave out of the baseline: incidents, and everything before an accepted change."""
+    """The periods to leave out of the baseline: incidents, and everything before an accepted level."""
     alerts = [alert for alert in state.alerts.get(watch, ()) if (alert.end or NEVER) > since]
     for alert in alerts:
-        if alert.ending == "accepted":
-            yield 0, alert.start
-        elif not (but_daily and _is_daily(alert, alerts)):
+        if alert.ending != "accepted" and not (but_daily and _is_daily(alert, alerts)):
             yield alert.start, alert.end or NEVER
-    if watch.tenant is not None and state.alerts:
-        yield from ((0, alert.start) for alert in state.alerts.get(watch.of_domain, ()) if alert.ending == "accepted")
+    yield from ((0, max(alert.start, alert.level_since)) for alert in acceptances(state, watch))
 
 
 def _is_daily(alert: Alert, alerts: Sequence[Alert]) -> bool:
