@@ -178,3 +178,92 @@ tests:
       - {series: 'tcva_exchanges_total{domain="office"}', values: 0+10x120 1200x1318 1200+10x120 2400x100}
     alert_rule_test:
       - {eval_time: 1600m, alertname: TrafficGone}
+
+  - name: production is lost while staging runs
+    interval: 1m
+    input_series:
+      - {series: 'tcva_store_up{namespace="production", instance="a"}', values: 1x5 stale}
+      - {series: 'tcva_store_up{namespace="staging", instance="b"}', values: 1x5 stale}
+      - {series: 'tcva_store_up{namespace="staging", instance="c"}', values: _x6 1x60}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: SidecarDown}
+      - eval_time: 60m
+        alertname: SidecarDown
+        exp_alerts:
+          - exp_labels: {severity: page, namespace: production}
+            exp_annotations:
+              summary: No replica of the sidecar in production answers Prometheus, so nothing is watched
+              runbook_url: docs/runbooks.md#sidecardown
+
+  - name: a sidecar that was never scraped is down
+    interval: 1m
+    input_series: []
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="SidecarDown", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: "{}", value: 1}]
+
+  - name: each namespace's alert has its own figures
+    interval: 1m
+    input_series:
+      - {series: 'tcva_alert_firing{namespace="production", alert="RefusalSpike", domain="chat"}', values: 1x5}
+      - {series: 'tcva_alert_info{namespace="production", alert="RefusalSpike", domain="chat", severity="page", link="production"}', values: 1x5}
+      - {series: 'tcva_alert_present_ratio{namespace="production", alert="RefusalSpike", domain="chat"}', values: 0.4x5}
+      - {series: 'tcva_alert_usual_ratio{namespace="production", alert="RefusalSpike", domain="chat"}', values: 0.04x5}
+      - {series: 'tcva_alert_answers{namespace="production", alert="RefusalSpike", domain="chat"}', values: 40x5}
+      - {series: 'tcva_alert_start_timestamp_seconds{namespace="production", alert="RefusalSpike", domain="chat"}', values: 1798880400x5}
+      - {series: 'tcva_alert_firing{namespace="staging", alert="RefusalSpike", domain="chat"}', values: 1x5}
+      - {series: 'tcva_alert_info{namespace="staging", alert="RefusalSpike", domain="chat", severity="page", link="staging"}', values: 1x5}
+      - {series: 'tcva_alert_present_ratio{namespace="staging", alert="RefusalSpike", domain="chat"}', values: 0.9x5}
+      - {series: 'tcva_alert_usual_ratio{namespace="staging", alert="RefusalSpike", domain="chat"}', values: 0.09x5}
+      - {series: 'tcva_alert_answers{namespace="staging", alert="RefusalSpike", domain="chat"}', values: 90x5}
+      - {series: 'tcva_alert_start_timestamp_seconds{namespace="staging", alert="RefusalSpike", domain="chat"}', values: 1798880400x5}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: RefusalSpike
+        exp_alerts:
+          - exp_labels: {namespace: production, alert: RefusalSpike, domain: chat, severity: page}
+            exp_annotations:
+              summary: More refusals or empty retrievals for many tenants in chat
+              description: Now 40%, usually 4%, over 40 answers since about 2027-01-02 09:00 UTC.
+              link: production
+              runbook_url: docs/runbooks.md#refusalspike
+          - exp_labels: {namespace: staging, alert: RefusalSpike, domain: chat, severity: page}
+            exp_annotations:
+              summary: More refusals or empty retrievals for many tenants in chat
+              description: Now 90%, usually 9%, over 90 answers since about 2027-01-02 09:00 UTC.
+              link: staging
+              runbook_url: docs/runbooks.md#refusalspike
+
+  - name: counters that appear and never rise again are counted, once
+    interval: 1m
+    input_series:
+      - {series: tcva_store_up, values: 1x100}
+      - {series: process_start_time_seconds, values: 0x100}
+      - {series: 'tcva_exchanges_total{tenant="a", domain="chat", outcome="judged"}', values: 0+1x100}
+      - {series: 'tcva_exchanges_total{tenant="a", domain="chat", outcome="failed"}', values: _x40 5x60}
+      - {series: 'tcva_exchanges_total{tenant="a", domain="chat", outcome="skipped", reason="budget"}', values: _x40 5x60}
+      - {series: 'tcva_exchanges_total{tenant="b", domain="chat", outcome="failed"}', values: _x40 5x60}
+      - {series: 'tcva_exchanges_total{tenant="b", domain="chat", outcome="skipped", reason="budget"}', values: _x40 5x60}
+      - {series: 'tcva_exchanges_total{tenant="c", domain="chat", outcome="failed"}', values: _x40 5x60}
+      - {series: 'tcva_exchanges_total{tenant="c", domain="chat", outcome="skipped", reason="budget"}', values: _x40 5x60}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 45m
+        exp_samples:
+          - {labels: '{alertname="JudgeFailing"}', value: 1}
+          - {labels: '{alertname="BudgetSpent"}', value: 1}
+      - expr: sum(outcome:tcva_exchanges:increase15m{outcome="failed"})
+        eval_time: 45m
+        exp_samples: [{labels: "{}", value: 15}]
+      - {expr: ALERTS, eval_time: 75m, exp_samples: []}
+
+  - name: old failures of a replica that Prometheus has just found are not new
+    interval: 1m
+    input_series:
+      - {series: tcva_store_up, values: 1x30}
+      - {series: process_start_time_seconds, values: -86400x30}
+      - {series: 'tcva_exchanges_total{domain="chat", outcome="judged"}', values: 100+1x30}
+      - {series: 'tcva_exchanges_total{domain="chat", outcome="failed"}', values: 900x30}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS[30m])', eval_time: 30m, exp_samples: []}

@@ -21,8 +21,8 @@ groups:
             {{- else }}Lower {{ $labels.criterion }} scores{{ end }}
             for {{ or $labels.tenant "many tenants" }} in {{ $labels.domain }}
           description: >-
-            {{ $of := printf "{alert=%q,tenant=%q,domain=%q,criterion=%q}[10m])"
-            $labels.alert $labels.tenant $labels.domain $labels.criterion -}}
+            {{ $of := printf "{namespace=%q,alert=%q,tenant=%q,domain=%q,criterion=%q}[10m])"
+            $labels.namespace $labels.alert $labels.tenant $labels.domain $labels.criterion -}}
             {{ $score := match "^Score" $labels.alert -}}
             {{ with print "last_over_time(tcva_alert_present_ratio" $of | query }}Now {{ if $score -}}
             {{ . | first | value | printf "%.2f" }}{{ else }}{{ . | first | value | humanizePercentage }}{{ end }}{{ end }}
@@ -38,8 +38,8 @@ groups:
             since about {{ with print "last_over_time(tcva_alert_start_timestamp_seconds" $of | query -}}
             {{ . | first | value | humanizeTimestamp | reReplaceAll ":00 \\+0000" "" }}{{ end }}.
           link: >-
-            {{ with printf "last_over_time(tcva_alert_info{alert=%q,tenant=%q,domain=%q,criterion=%q}[10m])"
-            $labels.alert $labels.tenant $labels.domain $labels.criterion | query -}}
+            {{ with printf "last_over_time(tcva_alert_info{namespace=%q,alert=%q,tenant=%q,domain=%q,criterion=%q}[10m])"
+            $labels.namespace $labels.alert $labels.tenant $labels.domain $labels.criterion | query -}}
             {{ . | first | label "link" }}{{ end }}
           runbook_url: docs/runbooks.md#{{ $labels.alert | toLower }}
       - alert: ScoreDrop
@@ -61,19 +61,48 @@ groups:
   # While one of these fires, a quiet monitor does not mean good answers.
   - name: tcva-cannot-see
     rules:
+      # increase() misses the value with which a counter appears, and with many tenants that is most of the count. So
+      # it is added, unless Prometheus has only just begun to scrape an older replica, whose counts may be of any age.
+      - record: instance:tcva_newly_scraped:15m
+        expr: tcva_store_up and (process_start_time_seconds < time() - 900) unless tcva_store_up offset 15m
+      - record: instance:tcva_newly_scraped:30m
+        expr: tcva_store_up and (process_start_time_seconds < time() - 1800) unless tcva_store_up offset 30m
+      - record: outcome:tcva_exchanges:increase15m
+        expr: |
+          sum by (namespace, outcome) (
+            increase(tcva_exchanges_total[15m])
+            or label_replace(min_over_time(tcva_exchanges_total[15m]) unless tcva_exchanges_total offset 15m, "part", "first", "", "")
+              unless on (job, instance) instance:tcva_newly_scraped:15m
+          )
+      - record: domain_reason:tcva_exchanges:increase30m
+        expr: |
+          sum by (namespace, domain, reason) (
+            increase(tcva_exchanges_total[30m])
+            or label_replace(min_over_time(tcva_exchanges_total[30m]) unless tcva_exchanges_total offset 30m, "part", "first", "", "")
+              unless on (job, instance) instance:tcva_newly_scraped:30m
+          )
       - record: domain:tcva_exchanges:increase30m
-        expr: sum by (namespace, domain) (increase(tcva_exchanges_total[30m]))
+        expr: sum by (namespace, domain) (domain_reason:tcva_exchanges:increase30m)
       - record: domain_criterion:tcva_scored:ratio30m
         expr: |
-          sum by (namespace, domain, criterion) (increase(tcva_score_count[30m]))
+          sum by (namespace, domain, criterion) (
+            increase(tcva_score_count[30m])
+            or label_replace(min_over_time(tcva_score_count[30m]) unless tcva_score_count offset 30m, "part", "first", "", "")
+              unless on (job, instance) instance:tcva_newly_scraped:30m
+          )
           / on (namespace, domain) group_left () (domain:tcva_exchanges:increase30m >= 30)
 
+      # A namespace is missed for a day after its last replica. Silence the alert if you removed it on purpose.
       - alert: SidecarDown
-        expr: absent(tcva_store_up)
+        expr: |
+          group by (namespace) (last_over_time(tcva_store_up[1d])) unless on (namespace) tcva_store_up
+          or absent_over_time(tcva_store_up[1d])
         for: 3m
         labels: {severity: page}
         annotations:
-          summary: No replica of the sidecar answers Prometheus, so nothing is watched
+          summary: >-
+            No replica of the sidecar{{ with $labels.namespace }} in {{ . }}{{ end }} answers Prometheus,
+            so nothing is watched
           runbook_url: docs/runbooks.md#sidecardown
       - alert: SidecarReplicaDown
         expr: up == 0 and on (job, instance) last_over_time(tcva_store_up[1d])
@@ -106,8 +135,8 @@ groups:
       - alert: JudgeFailing
         expr: |
           avg by (namespace, judge) (avg_over_time(tcva_judge_up[5m])) < 0.5
-          or (sum by (namespace) (increase(tcva_exchanges_total{outcome="failed"}[15m])) >= 5)
-            / sum by (namespace) (increase(tcva_exchanges_total[15m])) > 0.2
+          or (sum by (namespace) (outcome:tcva_exchanges:increase15m{outcome="failed"}) >= 5)
+            / sum by (namespace) (outcome:tcva_exchanges:increase15m) > 0.2
         for: 3m
         labels: {severity: page}
         annotations:
@@ -155,7 +184,7 @@ groups:
           runbook_url: docs/runbooks.md#trafficgone
       - alert: BudgetSpent
         expr: |
-          sum by (namespace, domain) (increase(tcva_exchanges_total{reason="budget"}[30m]))
+          sum by (namespace, domain) (domain_reason:tcva_exchanges:increase30m{reason="budget"})
           / domain:tcva_exchanges:increase30m > 0.2
         for: 5m
         labels: {severity: warning}

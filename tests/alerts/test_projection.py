@@ -261,8 +261,8 @@ async def test_a_steadily_poor_series_that_is_backfilled_sends_nothing(replica, 
 
 async def test_a_new_small_tenant_is_still_held_against_its_neighbours(replica):
     await replica.fold(NOW, neighbours(NOW))
-    assert not await replica.fold(NOW, answers(NOW - 60, NOW, 1, 0.45))
-    (spike,) = named(await replica.fold(NOW + 0.5))
+    assert not await replica.fold(NOW + 1, answers(NOW - 60, NOW, 1, 0.45))
+    (spike,) = named(await replica.fold(NOW + 1.5))
     assert spike.usual < 0.15
     assert named(await replica.fold(NOW + 200, answers(NOW, NOW + 200, 2, 0.45)))[0].id == spike.id
 

@@ -95,6 +95,29 @@ def test_a_spike_reaches_its_tenant_and_recovery_resolves_it(
     assert told == {("acme", "acme")}
 
 
+def post(alertmanager, alerts):
+    request = urllib.request.Request(
+        f"{alertmanager.url}/api/v2/alerts", json.dumps(alerts).encode(), {"Content-Type": "application/json"}
+    )
+    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
+
+
+def test_an_alert_in_staging_hides_none_in_production(alertmanager):
+    quality = {"domain": "chat", "criterion": "faithfulness", "severity": "page"}
+    spike, drop = ({"alertname": name, "alert": name} | quality for name in ("HallucinationSpike", "ScoreDrop"))
+    causes = [spike, spike | {"tenant": "birch"}, {"alertname": "StoreDown"}, {"alertname": "BudgetSpent"} | quality]
+    effects = [spike | {"tenant": "acme"}, drop, drop | {"tenant": "birch"}, {"alertname": "UnscoredJump"} | quality]
+    effects += [{"alertname": "TrafficGone"}, {"alertname": "DetectorStalled"}]
+    sent = {"staging": causes + effects, "production": effects}
+    post(alertmanager, [{"labels": each | {"namespace": name}} for name in sent for each in sent[name]])
+
+    def hidden():
+        return [each["labels"] for each in alertmanager.alerts() if each["status"]["inhibitedBy"]]
+
+    wait_for(lambda: all(each | {"namespace": "staging"} in hidden() for each in effects), "the inhibitions")
+    assert {each["namespace"] for each in hidden()} == {"staging"}
+
+
 def test_one_incident_over_many_tenants_is_one_notification(webhook, alertmanager):
     def alert(name, domain, tenant, severity):
         labels = {"alertname": name, "alert": name, "domain": domain, "criterion": "faithfulness", "severity": severity}
@@ -103,10 +126,7 @@ def test_one_incident_over_many_tenants_is_one_notification(webhook, alertmanage
     tenants = [(None, "page"), ("acme", "page"), ("birch", "page"), ("cedar", "warning")]
     alerts = [alert(name, "chat", *tenant) for name in ("HallucinationSpike", "ScoreDrop") for tenant in tenants]
     alerts.append(alert("ScoreDrop", "billing", "cedar", "warning"))
-    request = urllib.request.Request(
-        f"{alertmanager.url}/api/v2/alerts", json.dumps(alerts).encode(), {"Content-Type": "application/json"}
-    )
-    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
+    post(alertmanager, alerts)
     wait_for(lambda: len(webhook.received) >= 2, "the notifications")
     told = sorted((name, [each["labels"] for each in sent["alerts"]]) for name, sent in webhook.received)
     assert told == [("on-call", [alerts[0]["labels"]]), ("warnings", [alerts[-1]["labels"]])]
