@@ -105,6 +105,7 @@ def post(alertmanager, alerts):
 def test_an_alert_in_staging_hides_none_in_production(alertmanager):
     quality = {"domain": "chat", "criterion": "faithfulness", "severity": "page"}
     spike, drop = ({"alertname": name, "alert": name} | quality for name in ("HallucinationSpike", "ScoreDrop"))
+    drop["severity"] = "warning"
     causes = [spike, spike | {"tenant": "birch"}, {"alertname": "StoreDown"}, {"alertname": "BudgetSpent"} | quality]
     effects = [spike | {"tenant": "acme"}, drop, drop | {"tenant": "birch"}, {"alertname": "UnscoredJump"} | quality]
     effects += [{"alertname": "TrafficGone"}, {"alertname": "DetectorStalled"}]
