@@ -172,7 +172,7 @@ class Metrics:
             policy = policies.of(*series)
             judge = judge_of(policy.judge)
             self.temperature.labels(*series).set(policy.temperature)
-            self.judge_info.labels(*series, judge.name, judge.version).set(1)
+            self.judge_info.labels(*series, judge.name, policy.judge_version(judge)).set(1)
         self._unshown.clear()
 
     def _forget(self, series: Series) -> None:

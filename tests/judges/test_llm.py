@@ -273,7 +273,7 @@ async def test_evidence_beyond_the_window_is_all_read_and_decided_together(llm, 
     assert verdicts(judgement) == ["fully", "fully", "none"]
     assert verdicts(judgement, "context_relevance") == ["fully"]
     assert judgement.assessments["faithfulness"].claims[1].evidence.text(exchange) == "A pass costs 6 euros."
-    assert judgement.usage.calls == llm.graded.total() > 5
+    assert judgement.usage.calls >= llm.graded.total() > 5, "calls that were given up count too"
 
 
 async def test_the_rows_of_a_long_table_are_never_shown_without_its_header(llm):

@@ -161,6 +161,7 @@ async def test_retry_after_is_kept_to(llm):
 
 @pytest.mark.parametrize(("refused", "kept"), [("response_format", "temperature"), ("temperature", "response_format")])
 async def test_a_refused_option_is_dropped_aloud_and_for_a_time(llm, refused, kept, caplog, monkeypatch):
+    caplog.set_level(logging.WARNING, "tcva")
     llm.play(refuses=refused)
     judge = make_judge(llm.judge)
     assert await asyncio.gather(verdict(judge), verdict(judge)) == ["fully"] * 2

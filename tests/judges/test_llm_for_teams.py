@@ -9,6 +9,7 @@ from sidecar.cli import main
 from sidecar.config import Config
 from sidecar.config.policy import Policies
 from tcva.criteria import BUILT_IN, RESERVED
+from tcva.judges import make_judge
 
 ROW = {"question": "When?", "context": ["We open at 8 am. On Sundays we are shut."], "answer": "We open at 8 am."}
 
@@ -66,3 +67,13 @@ def test_results_show_every_cited_line(evaluate, llm):
 def test_tool_correctness_has_no_score_where_the_judge_could_see_no_tools(evaluate, llm):
     [result] = evaluate([{"context": None}], criteria=["tool_correctness"])
     assert (result["criteria"]["tool_correctness"]["reason"], llm.calls) == ("no_evidence", 0)
+
+
+async def test_the_service_follows_guidance_and_shows_it_in_the_judges_version(serve, llm):
+    sidecar = await serve(tenants={"acme": {"guidance": "Plus is Pro."}})
+    await sidecar.post({"tenant": "acme"}, {"tenant": "other"})
+    await sidecar.ended(2)
+    assert sorted("Plus is Pro." in str(request) for request in llm.requests) == [False, True]
+    plain = make_judge(llm.judge).version
+    await sidecar.until(lambda: sidecar.metric("tcva_judge_info") == 2)
+    assert [sidecar.metric("tcva_judge_info", tenant=name, version=plain) for name in ("acme", "other")] == [0, 1]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import re
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -36,6 +37,7 @@ def test_the_start_and_doctor_warn_of_a_near_end(llm, monkeypatch, caplog, tmp_p
     (tmp_path / "tcva.yaml").write_text(json.dumps({"judge": judge}))
     done = CliRunner().invoke(main, ["doctor", "--json", "--config", tmp_path / "tcva.yaml"], catch_exceptions=False)
     warnings = [each["message"] for each in map(json.loads, done.stdout.splitlines()) if each["status"] == "warning"]
+    caplog.set_level(logging.WARNING, "tcva")
     caplog.clear()
     asyncio.run(make_judge(judge).start())
     for messages in (warnings, caplog.messages):

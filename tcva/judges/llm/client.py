@@ -154,10 +154,12 @@ class Client:
         try:
             async with asyncio.timeout(self._settings.timeout):
                 return await self._transport.send(self._body(request, max_tokens, options), self._key)
-        except TimeoutError:
+        except (TimeoutError, asyncio.CancelledError) as stopped:
             # A provider finishes and bills a call that we have stopped waiting for, so a guess at its cost counts.
             sent, received = request.tokens(), max_tokens // 4
             bill.usage += Usage(1, sent, received, self.pricing.expected(sent, received))
+            if isinstance(stopped, asyncio.CancelledError):
+                raise
             raise ProviderError("Timeout", 408, "") from None
 
     def _failure(self, error: ProviderError) -> Exception:
