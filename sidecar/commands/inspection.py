@@ -12,21 +12,10 @@ from rich.text import Text
 from sidecar.config.policy import Policies
 from sidecar.core.records import Sample
 from sidecar.core.results import labels_json
-from sidecar.traces.skips import RAISE_LIMITS, REMEDIES
+from sidecar.traces.skips import REMEDIES, UNSCORED_REMEDIES
 from tcva.criteria import obstacle
 
 _SHOWN_CHARACTERS, _SHOWN_TEXTS, _SHOWN_SERIES = 300, 5, 50
-_UNSCORED_REMEDIES = {
-    "evidence_lost": (
-        f"The model was given evidence that the trace does not hold whole. {RAISE_LIMITS} For file_search, ask for "
-        'include=["file_search_call.results"]; Traceloop and Vercel do not record them even then.'
-    ),
-    "no_evidence": (
-        "No documents, tool results or facts in the prompt were found. A plain exchange needs `context`. If answers "
-        "must keep to the system prompt, set `grounding: required` on the domain."
-    ),
-    "no_question": "There is no user message. A plain exchange needs `question`.",
-}
 
 
 def sample_json(sample: Sample) -> dict[str, Any]:
@@ -138,7 +127,7 @@ class Findings:
         for reason, count in self._skips.most_common():
             yield from _advice(f"{count} skipped: {reason}", REMEDIES[reason])
         for (criterion, reason), count in self._unscored.most_common():
-            yield from _advice(f"{count} with no {criterion} score: {reason}", _UNSCORED_REMEDIES[reason])
+            yield from _advice(f"{count} with no {criterion} score: {reason}", UNSCORED_REMEDIES[reason])
 
 
 def _advice(finding: str, remedy: str) -> Iterator[RenderableType]:

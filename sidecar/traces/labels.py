@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from sidecar.config import Config
 from sidecar.core.records import DEFAULT_LABEL
-from sidecar.traces.values import FieldMap, decoded, from_repr, unquoted
+from sidecar.traces.reprs import from_repr
+from sidecar.traces.values import FieldMap, decoded, unquoted
 
 Found = dict[str, str]
 """The values of the attributes that labels and rules ask for, by their names without any library's prefix."""
@@ -31,6 +32,8 @@ _PREFIXES = (
     "ai.settings.context.",
     "langfuse.trace.metadata.",
     "langfuse.observation.metadata.",
+    "mlflow.traceTag.",
+    "genkit:metadata:",
 )
 # For each label, the usual names, and then those that serve if no part of the trace has a usual one.
 _USUAL: dict[str, tuple[str, str]] = {
@@ -38,7 +41,7 @@ _USUAL: dict[str, tuple[str, str]] = {
     "domain": ("tcva.domain", ""),
     "conversation": (
         "gen_ai.conversation.id conversation conversation_id conversationId session.id session_id sessionId "
-        "langfuse.session.id thread_id",
+        "langfuse.session.id gcp.vertex.agent.session_id thread_id",
         "litellm_session_id",
     ),
     "model": ("", ""),

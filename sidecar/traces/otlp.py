@@ -42,6 +42,7 @@ class OtlpSpan(Struct, kw_only=True):
     dropped: int = 0
     is_event: bool = False
     body: Any = None
+    events: list["OtlpSpan"] = []
 
 
 # The JSON form, under the protobuf classes' field names, so that one walk reads both.
@@ -181,11 +182,16 @@ def _spans(spans: Iterable[Any], resource: FieldMap) -> Iterator[OtlpSpan]:
             root=bool(remote or not parent),
             error=status.message or "" if status and status.code in _STATUS_ERROR else None,
             dropped=span.dropped_attributes_count or 0,
+            events=[
+                make_event(trace, span_id, event.name, event.time_unix_nano, _attributes(event.attributes), resource)
+                for event in span.events or ()
+                if is_genai_event(event.name)
+            ],
         )
-        for event in span.events or ():
-            if event.name.startswith("gen_ai.") and not event.name.endswith(".chunk"):
-                attributes = _attributes(event.attributes)
-                yield _event(trace, span_id, event.name, event.time_unix_nano, attributes, resource, attributes)
+
+
+def is_genai_event(name: str) -> bool:
+    return name.startswith("gen_ai.") and not name.endswith(".chunk")
 
 
 def _logs(logs: Iterable[Any], resource: FieldMap) -> Iterator[OtlpSpan]:
@@ -195,12 +201,13 @@ def _logs(logs: Iterable[Any], resource: FieldMap) -> Iterator[OtlpSpan]:
         if name.startswith("gen_ai."):
             body = _json_value(log.body) if isinstance(log, _LogRecord) else _proto_value(log.body)
             time = log.time_unix_nano or log.observed_time_unix_nano
-            yield _event(hex_id(log.trace_id), hex_id(log.span_id), name, time, attributes, resource, body)
+            yield make_event(hex_id(log.trace_id), hex_id(log.span_id), name, time, attributes, resource, body)
 
 
-def _event(
-    trace: str, span: str, name: str, time: int, attributes: dict[str, Any], resource: FieldMap, body: Any
+def make_event(
+    trace: str, span: str, name: str, time: int, attributes: dict[str, Any], resource: FieldMap, body: Any = None
 ) -> OtlpSpan:
+    """An event with no body, as on a span, has its attributes for one."""
     time = _nanoseconds(time)
     return OtlpSpan(
         trace=trace,
@@ -211,7 +218,7 @@ def _event(
         start=time,
         end=time,
         is_event=True,
-        body=body,
+        body=attributes if body is None else body,
     )
 
 

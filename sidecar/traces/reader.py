@@ -17,6 +17,7 @@ from sidecar.core.records import Assembly, Format, Reading, Record, Reject, Samp
 from sidecar.traces.assembly.pieces import PieceMaker, decode_step
 from sidecar.traces.assembly.progress import OpenTrace, Progress, Waited
 from sidecar.traces.assembly.trace import Earlier, Trace, key_of
+from sidecar.traces.dialects import with_events
 from sidecar.traces.labels import Labeller
 from sidecar.traces.masking import Masker
 from sidecar.traces.otlp import hex_id, read_otlp
@@ -102,7 +103,7 @@ class TraceReader:
 
     def _read_otlp(self, record: Record, reading: Reading) -> None:
         sampled, maker, nameless = _Sampled(self._rate, reading), None, 0
-        for span in read_otlp(record.value, record.format, sampled.__getitem__):
+        for span in with_events(read_otlp(record.value, record.format, sampled.__getitem__)):
             maker = maker or PieceMaker(record, self._labeller, self._mask, self._length_limit)
             try:
                 piece = maker.make(span)

@@ -64,3 +64,16 @@ REMEDIES: dict[str, str] = {
     Skip.TOO_DEEP: "The record is nested too deeply. Flatten the value, or send it as text.",
     Skip.READER_FAULT: "The sidecar's reader failed on this record. Please report it as a bug.",
 }
+
+UNSCORED_REMEDIES: dict[str, str] = {
+    "evidence_lost": (
+        f"The model was given evidence that the trace does not hold whole. {RAISE_LIMITS} For file_search, ask for "
+        'include=["file_search_call.results"]; Traceloop and Vercel do not record them even then.'
+    ),
+    "no_evidence": (
+        "No documents, tool results or facts in the prompt were found. A plain exchange needs `context`. If answers "
+        "must keep to the system prompt, set `grounding: required` on the domain."
+    ),
+    "no_question": "There is no user message. A plain exchange needs `question`.",
+}
+"""For an exchange that is judged, but gets no score on some criterion."""

@@ -1,6 +1,5 @@
 """Loosely typed values, as attributes and JSON hold them."""
 
-import ast
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -84,16 +83,6 @@ def unquoted(value: Any) -> Any:
         except ValueError:
             return value
     return value
-
-
-def from_repr(text: str) -> Any:
-    """What Python's `repr` of a list or dict stands for, or the text itself."""
-    if not text.startswith(("['", '["', "[{", "{'")):
-        return text
-    try:
-        return load_json(json.dumps(ast.literal_eval(text), default=str))
-    except (ValueError, SyntaxError, TypeError, MemoryError):
-        return text
 
 
 def to_json(value: Any) -> str:

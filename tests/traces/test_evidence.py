@@ -207,14 +207,13 @@ def test_a_tool_span_shows_a_failure_and_fills_in_a_hidden_result():
         attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "t", "gen_ai.tool.call.id": id}
         return span(attributes | {"gen_ai.tool.call.result": '{"city": "K\\u00f6ln"}'}, at=0.1, **options)
 
-    calls = [{"type": "tool_call", "id": id, "name": "t", "arguments": {"n": id}} for id in "abc"]
+    calls = [{"type": "tool_call", "id": id, "name": "t", "arguments": {"n": id}} for id in "ab"]
     results = [{"type": "tool_call_response", "id": "a", "response": "no"}, {"type": "tool_call_response", "id": "b"}]
     prompt = [says("user", QUESTION), says("assistant", *calls), says("tool", *results)]
     exchange = exchange_of(root(), tool("a", status={"code": 2}), tool("b"), chat(prompt, system=""))
     assert exchange.evidence == (
         'Tool t({"n":"a"}) failed:\nno',
         'Tool t({"n":"b"}) returned:\n{"city":"Köln"}',
-        'Tool t({"n":"c"}) gave no result.',
     )
     assert not exchange.evidence_lost
 

@@ -7,6 +7,8 @@ from collections import defaultdict
 
 import msgspec
 import pytest
+from google.protobuf.json_format import MessageToDict
+from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from sidecar.commands.inspection import sample_json
 from sidecar.core.errors import UserError
@@ -112,11 +114,15 @@ def test_mangled_captures(folder):
         format = (
             Format.JSON if "payload" in path.name else Format.OTLP_LOGS if ".logs." in path.name else Format.OTLP_TRACES
         )
-        for _ in range(ROUNDS):
-            data = path.read_bytes()
-            if path.suffix == ".json":
-                data = json.dumps(mangle(json.loads(data), draw.choice([0.002, 0.03]), draw)).encode()
-            samples += check(using, Record(data if path.suffix == ".json" else damage(data, draw), format, NOW))
+        whole = path.read_bytes()
+        value = json.loads(whole) if path.suffix == ".json" else None
+        if not (has_json := any(path.parent.glob("*.json"))):
+            value = MessageToDict(TracesData.FromString(whole))
+        for _ in range(ROUNDS * (1 if has_json else 4)):
+            data = (
+                json.dumps(mangle(value, draw.choice([0.002, 0.03]), draw)).encode() if value else damage(whole, draw)
+            )
+            samples += check(using, Record(data, format, NOW))
     assert samples
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from dateutil import parser
 
 from sidecar.core.errors import UserError
+from sidecar.traces.reprs import structured
 from sidecar.traces.times import epoch_seconds
-from sidecar.traces.values import decoded, from_repr
 
 _MISSING = {"null", "none", "nan", "n/a", "#n/a", "nat", "<na>", "\\n", "-"}
 _STRUCTURED = {"context", "history", "messages", "request", "tools_called"}
@@ -26,8 +26,7 @@ def cell_value(field: str | None, cell: str) -> Any:
     if not text or (field not in ("answer", "question") and text.lower() in _MISSING):
         return None
     if field in _STRUCTURED or (field == "question" and text.startswith("[{")):
-        value = decoded(text)
-        value = from_repr(text) if isinstance(value, str) else value
+        value = structured(text)
         return text if field == "context" and not isinstance(value, list) else value
     return text
 

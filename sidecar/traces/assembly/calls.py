@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from sidecar.traces.messages.agents import FINAL_ANSWER
 from sidecar.traces.messages.bodies import completeness
 from sidecar.traces.messages.replies import normalize_reply
-from sidecar.traces.steps import Part, Role, Step, StepKind
+from sidecar.traces.messages.shown import shown_text
+from sidecar.traces.steps import Part, Role, Step, StepKind, fingerprint
 
 
 def join_calls(steps: Sequence[Step]) -> list[Step]:
@@ -33,7 +35,43 @@ def join_calls(steps: Sequence[Step]) -> list[Step]:
         if outer and not outer.reply:  # A gateway's or a framework's span around the provider's.
             del distinct[outer.span]
         distinct[call.span] = by_output[call.output] = call
-    return sorted(distinct.values(), key=lambda call: (call.end, call.span))
+    joined = sorted(distinct.values(), key=lambda call: (call.end, call.span))
+    _inherit_from_agents(joined, steps)
+    _take_final_answers(joined, steps)
+    return joined
+
+
+def _inherit_from_agents(calls: list[Step], steps: Sequence[Step]) -> None:
+    """A call gets the system prompt and the tools that only its agent's span records."""
+    agents = [step for step in steps if step.kind is StepKind.OTHER and (step.prompt or step.tools_offered)]
+    if not agents:
+        return
+    tools = [step for step in steps if step.kind is StepKind.TOOL]
+    for call in calls:
+        around = [step for step in (*agents, *tools) if step.start <= call.start and call.end <= step.end]
+        agent = max(around, key=lambda step: step.start, default=None)
+        if agent and agent.kind is StepKind.OTHER and call.prompt:
+            call.tools_offered = call.tools_offered or agent.tools_offered
+            if not any(part.role is Role.SYSTEM for part in call.prompt):
+                call.prompt[:0] = agent.prompt
+
+
+def _take_final_answers(calls: list[Step], steps: Sequence[Step]) -> None:
+    """Where a model's code works out the answer, the tool that the code hands it to has the text."""
+    for call in calls:
+        if not ((answer := call.answer) and answer.name == FINAL_ANSWER):
+            continue
+        later = (step for step in steps if step.kind is StepKind.TOOL and step.start >= call.end)
+        used: list[Part] = []
+        for step in later:
+            if step.reply[0].name != FINAL_ANSWER:
+                used += step.reply
+                continue
+            # Another reply of the same agent in between means that this code never got as far.
+            if not any(other.answer and call.end < other.end <= step.start and other.answer.name for other in calls):
+                text = shown_text(step.reply[1].text)
+                call.reply, call.output = [*used, Part(Role.ASSISTANT, text, step.reply[1].lost)], fingerprint(text)
+            break
 
 
 def _join_span(records: list[Step]) -> Step:

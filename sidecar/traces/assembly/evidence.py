@@ -14,6 +14,7 @@ from tcva.exchange import Exchange, Turn
 
 SYSTEM_PROMPT = "system prompt"
 USER_MESSAGE = "user message"
+_ABOUT_THE_TEMPLATE = re.compile(r"\b(?:answer|question|following|below|you are)\b", re.IGNORECASE)
 _RECOGNISABLE = 24
 """This many characters of a document show that a prompt quotes it."""
 
@@ -92,7 +93,9 @@ def _question(prompt: list[Part], turn: list[Part], split: Split | None, known: 
         return split_message(known[:1]).question
     if not (split and split.question and all(part.text for part in turn)):
         return None
-    # A question that stands ahead of the documents survives a cut among them.
+    # A question that stands ahead of the documents survives a cut among them. Instructions there are no question.
+    if _ABOUT_THE_TEMPLATE.search(split.question) and not split.question.endswith("?"):
+        return None
     return None if any(part.lost and part.text.rstrip().endswith(split.question) for part in turn) else split.question
 
 

@@ -80,6 +80,11 @@ def states_facts(text: str) -> bool:
     return False
 
 
+def gives_role(text: str) -> bool:
+    """Whether it opens as a system prompt does."""
+    return _ROLE.match(text) is not None
+
+
 def expects_material(instructions: str) -> bool:
     """Whether the instructions speak of documents that the model will be given."""
     return _EXPECTS.search(instructions, 0, 2000) is not None

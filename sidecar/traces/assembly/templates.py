@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from sidecar.traces.assembly.facts import states_facts
+from sidecar.traces.assembly.facts import gives_role, states_facts
+from sidecar.traces.messages.shown import marked_fields
 from sidecar.traces.values import decoded, fields, to_json
 
 _QUESTION = (
@@ -56,6 +57,18 @@ _POINTS_AT_TEXT = re.compile(
     r"following|context|text|article|document|passage|note|information|transcript|source|excerpt)|resum[ea]|zusammen|要約|总结",
     re.IGNORECASE,
 )
+# What LangChain4j, Spring AI and Genkit put between the user's message and the documents.
+_APPENDED = re.compile(
+    r"\n(?:Answer using the following information:|Context information is below, surrounded by -+|"
+    r"Use the following information to complete your task:)[ \t\r]*\n"
+)
+_ANNOUNCEMENT = re.compile(
+    r"\n(?:please )?(?:answer|reply|respond|use|base|consider|refer|here)\b[^\n]{0,60}\b(?:information|context|"
+    r"documents?|passages?|sources|excerpts?|articles?|results)\b[^\n]{0,60}:[ \t\r]*\n",
+    re.IGNORECASE,
+)
+_RULED = re.compile(r"\s*-{10,}\r?\n(.*)^-{10,}\r?$", re.DOTALL | re.MULTILINE)
+_FORMAT_REMINDER = re.compile(r"\n+Respond with (?:the corresponding output fields|a JSON object in the following).*")
 _PASTED_LENGTH = 200
 _LONGEST_INSTRUCTIONS = 1000
 
@@ -74,9 +87,12 @@ def split_message(texts: Sequence[str], known: Sequence[str] = (), expects_mater
     text = "\n\n".join(texts)
     split = (
         _by_keys(text)
+        or _by_fields(text)
+        or _by_announcement(text, _APPENDED)
         or _by_tags(text)
         or _by_headings(text)
         or (expects_material and _by_known(text, known))
+        or _by_announcement(text, _ANNOUNCEMENT)
         or _by_parts(texts)
     )
     split = split or _by_paragraphs(text, expects_material)
@@ -91,7 +107,7 @@ def split_message(texts: Sequence[str], known: Sequence[str] = (), expects_mater
     material = [
         each.strip() for each in kept if not _NOTHING.fullmatch(each.strip(_FRAME)) and not has_empty_context(each)
     ]
-    return Split(question.strip(), material, empty_context=has_empty_context(text))
+    return Split(question.strip(), material, empty_context=split.empty_context or has_empty_context(text))
 
 
 def holds_material(text: str) -> bool:
@@ -133,6 +149,32 @@ def _by_keys(text: str) -> Split | None:
     if key is None or not isinstance(question := values.pop(key), str):
         return None
     return Split(question, [to_json(values)] if any(values.values()) else [])
+
+
+def _by_fields(text: str) -> Split | None:
+    values = marked_fields(_FORMAT_REMINDER.sub("", text)) if text.startswith("[[") else {}
+    if not values:
+        return None
+    named = [name for name in values if re.fullmatch(_QUESTION, name, re.IGNORECASE)]
+    question = values.pop(named[0] if named else min(values, key=lambda n: (not _asks(values[n]), len(values[n]))))
+    # An agent's own thoughts are in its trajectory, beside what its tools returned.
+    return Split(question, [value for name, value in values.items() if not name.startswith(("thought_", "tool_"))])
+
+
+def _by_announcement(text: str, announcement: re.Pattern[str]) -> Split | None:
+    """The question comes first, and a line announces the documents."""
+    if not (line := announcement.search(text)) or not (before := text[: line.start()].strip()):
+        return None
+    after = text[line.end() :]
+    is_question = announcement is _APPENDED or _asks(before) or not (_asks(after) or gives_role(before))
+    # Some templates have the same words after their instructions, and the question at the end.
+    last = _HEADING.match(after.rstrip().removesuffix("Answer:").rstrip().rpartition("\n")[2])
+    if not is_question or (last and last["question"] and not _asks(before)):
+        return None
+    documents = ruled[1] if (ruled := _RULED.match(after)) else after
+    # Quarkus joins the system prompt and the messages with line breaks.
+    instructions, _, question = before.rpartition("\n") if gives_role(before) else ("", "", before)
+    return Split(question, [documents], [instructions], empty_context=not documents.strip())
 
 
 def _by_tags(text: str) -> Split | None:

@@ -1,15 +1,39 @@
 """One module for each way of recording a trace. Its `read` gives a Step, or None for a span that is not its own."""
 
-from sidecar.traces.dialects import events, genai, langfuse, litellm, openinference, traceloop, vercel
+from collections.abc import Iterable, Iterator
+
+from sidecar.traces.dialects import (
+    adk,
+    events,
+    genai,
+    genkit,
+    haystack,
+    langfuse,
+    litellm,
+    mlflow,
+    openinference,
+    strands,
+    traceloop,
+    vercel,
+)
 from sidecar.traces.otlp import OtlpSpan
 from sidecar.traces.steps import Step
 
 # Most libraries write some of the GenAI attributes beside their own, so those come last.
-_READERS = (events.read, litellm.read, vercel.read, langfuse.read, openinference.read, traceloop.read, genai.read)
+_DIALECTS = (events, litellm, vercel, langfuse, openinference, traceloop, mlflow, haystack, adk, genkit, strands, genai)
+
+
+def with_events(spans: Iterable[OtlpSpan]) -> Iterator[OtlpSpan]:
+    """Each span, and after it those of its events that are read by themselves."""
+    for span in spans:
+        if span.events:
+            strands.fold_events(span)
+        yield span
+        yield from span.events
 
 
 def read_step(span: OtlpSpan) -> Step | None:
-    for read in _READERS:
-        if step := read(span):
+    for dialect in _DIALECTS:
+        if step := dialect.read(span):
             return step
     return None

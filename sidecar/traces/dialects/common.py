@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sidecar.traces.messages.chat import read_message
-from sidecar.traces.messages.contents import call_part, documents, result_part
+from sidecar.traces.messages.chat import read_message, read_reply
+from sidecar.traces.messages.contents import call_part, documents, result_part, text_part
 from sidecar.traces.messages.truncation import is_lost
 from sidecar.traces.otlp import OtlpSpan
 from sidecar.traces.steps import Part, Role, Step, StepKind, fingerprint
-from sidecar.traces.values import FieldMap, main_text
+from sidecar.traces.values import FieldMap, fields, main_text, salvaged
 
 _LONGEST_QUESTION = 4000
-_INPUT_KEYS = ("question", "query", "query_str", "user_input", "input", "inputs", "message", "prompt", "args", "kwargs")
+_QUESTION_KEYS = ("question", "query", "query_str", "user_input", "task")
+_INPUT_KEYS = (*_QUESTION_KEYS, "input", "inputs", "message", "prompt", "args", "kwargs")
 _OUTPUT_KEYS = ("answer", "output", "outputs", "response", "result", "generation", "content", "text", "messages")
+_MESSAGE_KEYS = ("role", "content", "parts", "tool_calls")
 _WRAPPING_KEYS = ("parts", "data", "kwargs")
 
 
@@ -29,6 +31,13 @@ def flat_prompt(messages: Mapping[int, FieldMap], dropped: bool, ends_whole: boo
     if dropped and "role" not in messages.get(0, ()):
         return [Part(Role.DOCUMENT, lost=True), *parts]
     return [*parts, Part(Role.GAP, lost=True)] if dropped and not ends_whole else parts
+
+
+def completion(value: Any) -> list[Part]:
+    """From an attribute that holds messages or the bare answer, which may itself be JSON."""
+    if isinstance(value, str) and value.startswith("{") and fields(salvaged(value)[0]).keys().isdisjoint(_MESSAGE_KEYS):
+        return [text_part(Role.ASSISTANT, value)]
+    return read_reply(value)
 
 
 def bare_question(given: Any) -> str:

@@ -3,8 +3,8 @@
 from sidecar.traces.messages.bodies import offer_tools
 from sidecar.traces.messages.chat import read_reply
 from sidecar.traces.otlp import OtlpSpan
+from sidecar.traces.reprs import from_repr
 from sidecar.traces.steps import Step, StepKind
-from sidecar.traces.values import from_repr
 
 
 def read(span: OtlpSpan) -> Step | None:

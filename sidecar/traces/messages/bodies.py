@@ -3,12 +3,15 @@
 import re
 from typing import Any
 
-from sidecar.traces.messages.chat import read_prompt, read_reply
+from sidecar.traces.messages.chat import read_prompt, read_reply, recorded
 from sidecar.traces.messages.contents import documents, text_part
+from sidecar.traces.reprs import from_repr
 from sidecar.traces.steps import Part, Role, Step
-from sidecar.traces.values import decoded, fields, first, items, salvaged, string
+from sidecar.traces.values import decoded, fields, first, items, salvaged, string, unquoted
 
 _MESSAGE_KEYS = {"role", "parts", "tool_calls", "message", "kwargs"}
+_REQUEST_REPR = re.compile(r"Request\(model=")
+_RESPONSE_REPR = re.compile(r'"?(?:(?:Model)?Response|ChatCompletion|\w*Message)\((?:\\n|\s)*\w+=')
 _HOSTED_SEARCH = re.compile(
     r"""["']type["']: ?["'](?:file_search|web_search|provider)|["']google_?search["']: ?\{"""
     r"""|\{"name": ?"(?:web_search|web_fetch|file_search|code_execution)"\}""",
@@ -18,15 +21,17 @@ _HOSTED_SEARCH = re.compile(
 
 def read_request(call: Step, value: Any) -> None:
     """Sets the call's prompt from a request, a list of messages or bare text."""
-    request, cut = salvaged(value)
+    request, cut = recorded(value)
+    if _REQUEST_REPR.match(inner := string(fields(request), "prompt")):  # DSPy passes its whole request as the prompt.
+        request = fields(from_repr(inner)) or request
     if not isinstance(request, dict) or "role" in request:
         call.prompt = read_prompt(value)
         return
     settings = {**fields(request.get("config")), **request}
-    system = first(settings, "system", "instructions", "system_instruction", "systemInstruction")
+    system = first(settings, "system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
     call.prompt = read_prompt([system] if isinstance(system, str) else system, Role.SYSTEM)
-    if request.get("documents"):
-        call.prompt += documents(request["documents"])
+    if attached := request.get("documents") or request.get("docs"):
+        call.prompt += documents(attached)
     messages = first(request, "messages", "input", "contents", "prompt", "prompts")
     call.prompt += read_prompt([messages] if isinstance(messages, str) else messages)
     if cut:
@@ -40,9 +45,11 @@ def read_request(call: Step, value: Any) -> None:
 
 def read_response(call: Step, value: Any) -> None:
     """Sets the call's reply from a response, a list of choices or items, a message, or bare text."""
+    if isinstance(value, str) and _RESPONSE_REPR.match(value) and (parsed := fields(from_repr(unquoted(value)))):
+        value = {"role": "assistant"} | parsed
     response, cut = salvaged(value)
     body = fields(response)
-    choices = items(first(body, "choices", "candidates", "generations"))
+    choices = items(first(body, "choices", "candidates", "generations", "replies"))
     if choices:
         choice = next(iter(items(choices[0])), None)
         details = fields(choice)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sidecar.traces.messages.contents import call_part, document, documents, result_part, text_part
+from sidecar.traces.reprs import from_repr
 from sidecar.traces.steps import Part, Role
 from sidecar.traces.values import FieldMap, decoded, fields, first, items, salvaged, string
 
@@ -18,24 +19,35 @@ _TEXTS = {"text", "input_text", "output_text", "refusal"}
 _CALLS = {"tool_call", "tool_use", "function_call", "custom_tool_call", "function", "server_tool_use", "mcp_tool_use"}
 _RESULTS = ("tool_call_response", "tool_result", "_call_output", "tool_error")
 _FILES = {"file", "input_file", "blob", "uri", "document", "document_url", "binary"}
-# Gemini and Bedrock name a part's type by its one key.
+# Gemini, Bedrock, Genkit and Haystack name a part's type by its one key.
 _KEYED = {
-    **dict.fromkeys(("functionCall", "function_call", "toolUse"), "tool_call"),
+    **dict.fromkeys(("functionCall", "function_call", "toolUse", "toolRequest", "tool_call"), "tool_call"),
     **dict.fromkeys(("functionResponse", "function_response", "toolResult"), "tool_result"),
-    **dict.fromkeys(("inlineData", "inline_data", "fileData", "file_data", "document"), "file"),
+    **dict.fromkeys(("toolResponse", "tool_call_result"), "tool_result"),
+    **dict.fromkeys(("inlineData", "inline_data", "fileData", "file_data", "document", "file", "media"), "file"),
 }
-_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
+_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "ref", "id")
+_NAME_KEYS = ("name", "toolName", "tool_name")
+_MIME_KEYS = ("mediaType", "mime_type", "mimeType", "media_type", "modality", "contentType", "url")
 _HOSTED_IDS = ("fs_", "ws_", "ci_", "mcp_", "srvtoolu_")
 _BLOCKS = re.compile(
     r'\[\{\s*"(?:(?:text|toolUse|toolResult|image_url|tool_use_id|citations)":|id": ?"toolu_|'
     r'type": ?"(?:(?:input_|output_)?(?:text|image)|image_url|tool_use|tool_result|thinking|document)")'
 )
+_REPR = re.compile(
+    r"""\[*(?:\{'(?:role|content|type|messages|model)': |\('(?:system|user|human)', |\w*Message\(\w+=)"""
+)
 _PICTURE_OR_SOUND = re.compile(r"(?:data:)?(?:image|audio|video)")
+
+
+def recorded(value: Any) -> tuple[Any, bool]:
+    """Like `salvaged`, and it also reads messages that were written as a Python repr."""
+    return (from_repr(value), False) if isinstance(value, str) and _REPR.match(value) else salvaged(value)
 
 
 def read_prompt(value: Any, role: Role = Role.USER) -> list[Part]:
     """`role` is that of text that names none."""
-    messages, cut = salvaged(value)
+    messages, cut = recorded(value)
     parts = [part for message in _flat(messages) for part in read_message(message, role)]
     if role is Role.SYSTEM:
         for part in parts:  # Gemini's system instruction has the role `user`.
@@ -73,12 +85,16 @@ def _flat(messages: Any) -> list[Any]:
 
 def read_message(message: Any, role: Role) -> list[Part]:
     match message:
+        case str() if message[:1].isupper() and _REPR.match(message) and (inner := fields(from_repr(message))):
+            message = inner
         case str():
             return [text_part(role, message)] if message else []
         case [str(name), content] if name in _ROLES:
             message = {"role": name, "content": content}
         case {"message": dict(inner)}:
             return read_message(inner, role)
+        case {"_role": name, "_content": content}:
+            message = {"role": name, "content": content}
         case {"kwargs": dict(inner), "id": [*_, str(name)]}:
             message = {"type": name.lower().partition("message")[0]} | inner
         case {"data": {"content": _} as inner, "type": name}:
@@ -95,27 +111,31 @@ def read_message(message: Any, role: Role) -> list[Part]:
 
 def _message_parts(message: FieldMap, role: Role) -> list[Part]:
     content = first(message, "parts", "content", "blocks", "text")
+    blocks = _blocks(content)
     if role is Role.RESULT:
-        typed = [part for block in items(content) if isinstance(block, dict) for part in _parts(block, role)]
+        typed = [part for block in items(blocks) if isinstance(block, dict) for part in _parts(block, role)]
         if results := [part for part in typed if part.role is Role.RESULT and (part.id or part.name)]:
             return results
         failed = message.get("status") == "error"
         content = None if content == [] and "parts" in message else content
         return [result_part(content, string(message, "name"), string(message, *_ID_KEYS), failed)]
-    if isinstance(content, str) and _BLOCKS.match(content):
-        blocks = decoded(content)  # Flat formats write a list of parts as JSON.
-        if isinstance(blocks, list) and all("type" in fields(each) or len(fields(each)) == 1 for each in blocks):
-            content = blocks
-    parts = [part for block in items(content) for part in _parts(block, role)]
+    parts = [part for block in items(blocks) for part in _parts(block, role)]
     if role is not Role.ASSISTANT:
         return parts if content not in (None, []) else [Part(role, lost=True)]
     if not parts and (refusal := string(message, "refusal")):
         parts.append(text_part(role, refusal))
-    if message.get("annotations") and isinstance(content, str):  # Citations of a search that left no results here.
+    if message.get("annotations") and isinstance(blocks, str):  # Citations of a search that left no results here.
         parts.insert(0, Part(Role.DOCUMENT, lost=True))
     known = {part.id for part in parts if part.role is Role.CALL}
     calls = items(decoded(first(message, "tool_calls", "toolCalls", "function_call")))
     return parts + [part for call in calls for part in _call(fields(call)) if part.id not in known]
+
+
+def _blocks(content: Any) -> Any:
+    """Flat formats write a list of parts as JSON."""
+    blocks = decoded(content) if isinstance(content, str) and _BLOCKS.match(content) else None
+    is_blocks = isinstance(blocks, list) and all("type" in fields(each) or len(fields(each)) == 1 for each in blocks)
+    return blocks if is_blocks else content
 
 
 def _parts(block: Any, role: Role) -> Iterator[Part]:
@@ -146,7 +166,7 @@ def _parts(block: Any, role: Role) -> Iterator[Part]:
 
 def _call(call: FieldMap) -> Iterator[Part]:
     function = fields(call.get("function")) or call
-    name, call_id = string(function, "name", "toolName"), string(call, *_ID_KEYS)
+    name, call_id = string(function, *_NAME_KEYS), string(call, *_ID_KEYS)
     if name or call_id:
         yield call_part(name, first(function, "arguments", "args", "input"), call_id)
     if call_id.startswith(_HOSTED_IDS) or name.endswith(("search_call", "interpreter_call")):
@@ -155,10 +175,12 @@ def _call(call: FieldMap) -> Iterator[Part]:
 
 def _result(block: FieldMap, kind: str) -> Part:
     value = first(block, "response", "result", "output", "content", "error", "server_tool_call_response")
-    failed = kind == "tool_error" or block.get("status") == "error" or first(block, "is_error", "isError") is True
+    failed = kind == "tool_error" or block.get("status") == "error"
+    failed = failed or first(block, "is_error", "isError", "error") is True
     if value is None and not block.keys().isdisjoint(("response", "result", "tool_use_id")):
         value = ""  # The tool returned nothing, which is not the same as a result that was left out.
-    part = result_part(value, string(block, "name", "toolName"), string(block, *_ID_KEYS), failed)
+    call = fields(block.get("origin")) or block
+    part = result_part(value, string(call, *_NAME_KEYS), string(call, *_ID_KEYS), failed)
     if "encrypted_content" in part.text:
         part.text, part.lost = "", True
     return part
@@ -181,5 +203,5 @@ def _file(block: FieldMap) -> Iterator[Part]:
     source = fields(block.get("source"))
     if source.get("type") in ("text", "content"):
         yield document({"title": block.get("title"), "text": result_part(first(source, "data", "content")).text})
-    elif not _PICTURE_OR_SOUND.match(string(block, "mediaType", "mime_type", "mimeType", "media_type", "modality")):
+    elif not _PICTURE_OR_SOUND.match(string(block, *_MIME_KEYS)):
         yield Part(Role.DOCUMENT, lost=True)

@@ -1,8 +1,10 @@
 """Texts, documents and tool results, whatever shape they were recorded in."""
 
+import re
 from typing import Any
 
 from sidecar.traces.messages.truncation import is_hidden, is_lost
+from sidecar.traces.reprs import structured
 from sidecar.traces.steps import Part, Role
 from sidecar.traces.values import Cut, FieldMap, decoded, fields, first, items, salvaged, string, to_json
 
@@ -10,6 +12,8 @@ TEXT_KEYS = ("page_content", "pageContent", "text", "content", "chunk", "snippet
 _NAME_KEYS = ("filename", "file_name", "source", "title", "url", "name", "id", "file_id")
 _LIST_KEYS = ("documents", "docs", "results", "nodes", "matches", "hits", "chunks", "data", "outputs", "output")
 _BOOKKEEPING = {"id", "score", "metadata", "type", "file_id", "filename", "source", "url", "uri", "title", "attributes"}
+_HELD = re.compile(r"""\s*(?:\[\s*(?:['"{(\]\[]|[\w.]+\()|(?:Document|NodeWithScore|array)\()""")
+_PRINTED_DOCUMENT = re.compile(r"""page_content=(['"])(.*)\1(?: metadata=\{.*\})?""", re.DOTALL)
 _MEDIA_TYPES = ("image", "image_url", "input_image", "audio", "blob", "file", "input_file", "media", "image-data")
 
 
@@ -86,11 +90,34 @@ def _documents(value: Any) -> list[Part]:
     return [part] if part.text or part.lost else []
 
 
+def passages(context: Any) -> list[Part]:
+    """The evidence of a plain exchange: a text or a list, either of which may be a list or a document held as text."""
+    parts = []
+    for each in items(context):
+        held = structured(each) if isinstance(each, str) and _HELD.match(each) else each
+        if isinstance(held, list) and len(held) == 2 and isinstance(held[0], dict) and isinstance(held[1], float):
+            held = held[0]  # A document with its score.
+        if isinstance(held, list) and all(isinstance(item, str | dict | list) for item in held):
+            parts += passages(held)
+        elif isinstance(held, str):
+            printed = _PRINTED_DOCUMENT.fullmatch(held)
+            # Haystack's repr of a document, which is not Python, has only the start of its text.
+            parts.append(
+                Part(Role.DOCUMENT, printed[2] if printed else each, held.lstrip("[").startswith("Document(id="))
+            )
+        elif held is not None:
+            parts.append(document(held, every_field=True))
+    return parts
+
+
 def document(value: Any, every_field: bool = False) -> Part:
     """With `every_field`, a document that has data beside its text is kept whole, as JSON."""
     if not isinstance(value, dict):
         return text_part(Role.DOCUMENT, value if isinstance(value, str) else to_json(value))
+    every_field = every_field and "node" not in value  # LlamaIndex's other fields are all bookkeeping.
     value = fields(first(value, "kwargs", "node", "payload", "_source", "document")) or value
+    if isinstance(blocks := value.get("content"), list) and blocks and all(map(_is_block, blocks)):
+        value = {**value, "content": _result(blocks)[0]}
     metadata = fields(decoded(value.get("metadata")))
     name = string(value, *_NAME_KEYS[:4]) or string(metadata, *_NAME_KEYS) or string(value, *_NAME_KEYS)
     text = string(value, *TEXT_KEYS) or string(metadata, *TEXT_KEYS)

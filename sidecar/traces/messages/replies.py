@@ -1,15 +1,12 @@
-"""Finds, in what a model wrote, the text that its user saw."""
+"""Brings a call's reply into one form: the text that its user saw, or its requests for tools."""
 
-import re
 from itertools import pairwise
 
+from sidecar.traces.messages.agents import FINAL_ANSWER, read_action, with_text_tools
+from sidecar.traces.messages.shown import shown_text, without_thoughts
 from sidecar.traces.steps import Part, Role, Step, fingerprint
-from sidecar.traces.values import decoded, fields, string
 
-_THOUGHTS = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
-_ACTION = re.compile(r"^Action: *(\S+).*\n+Action Input:", re.MULTILINE)
-_ANSWER_KEYS = ("answer", "final_answer", "response", "reply", "message")
-_ANSWER_TOOLS = ("final_result", "final_answer")
+_ANSWER_TOOLS = ("final_result", FINAL_ANSWER)
 
 
 def normalize_reply(call: Step) -> None:
@@ -20,12 +17,12 @@ def normalize_reply(call: Step) -> None:
     said = [part for part in parts[last_result:] if part.role is Role.ASSISTANT]
     said = said or [part for part in parts if part.role is Role.ASSISTANT]
     call.reply = [part for part in parts if part.role is not Role.ASSISTANT]
-    text = _shown(_joined([part.text for part in said]))
-    if action := _ACTION.search(text):
-        call.reply.append(Part(Role.CALL, name=action[1][:100]))
-    elif (lost := any(part.lost for part in said)) or text:
-        call.reply.append(Part(Role.ASSISTANT, text, lost))
-        call.output = fingerprint(text)
+    written, lost = without_thoughts(_joined([part.text for part in said])), any(part.lost for part in said)
+    last = read_action(written, call.prompt) or Part(Role.ASSISTANT, shown_text(written), lost)
+    if last.role is Role.CALL or last.text or last.lost:
+        call.reply.append(last)
+        call.output = fingerprint(last.text) if last.role is Role.ASSISTANT else 0
+    call.prompt = with_text_tools(call.prompt)
     if call.wants_tool:
         # Each step of an agent repeats all before it, and the last step's prompt holds them all.
         own = [at for at, part in enumerate(call.prompt) if part.role in (Role.ASSISTANT, Role.CALL)]
@@ -44,10 +41,3 @@ def _joined(texts: list[str]) -> str:
     for before, text in pairwise(texts):
         pieces.append("\n" + text if before[-1:] in ".!?:" and text[:1].isalnum() else text)
     return "".join(pieces)
-
-
-def _shown(text: str) -> str:
-    text = _THOUGHTS.sub("", text).strip()
-    if text.startswith(("Thought:", "Final Answer:")) or "\nFinal Answer:" in text[:60]:
-        return text.rpartition("Final Answer:")[2].strip()
-    return string(fields(decoded(text.removeprefix("```json").removesuffix("```"))), *_ANSWER_KEYS) or text

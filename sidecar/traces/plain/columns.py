@@ -6,9 +6,12 @@ from functools import lru_cache
 
 # In order of preference, without case or punctuation. DeepEval's `context` is the ideal one, so it comes late.
 _NAMES = {
-    "answer": "answer actualoutput response output completion reply",
+    "answer": "answer actualoutput response output completion reply generatedanswer",
     "question": "question userinput input query prompt",
-    "context": "retrievalcontext retrievedcontexts context contexts evidence documents",
+    "context": (
+        "retrievalcontext retrievedcontexts context contexts evidence documents retrievedcontext retrieveddocuments "
+        "sourcedocuments"
+    ),
     "id": "litellmcallid customid id requestid",
     "date": "createdat datetime date created",  # Only files fall back on these.
     "time": "time timestamp endtime",

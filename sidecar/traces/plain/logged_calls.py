@@ -19,7 +19,10 @@ def is_litellm_payload(row: FieldMap) -> bool:
 
 def is_logged_call(given: FieldMap) -> bool:
     """Whether the row is a logged model call. In a plain exchange, the question and the answer are text."""
-    if isinstance(given.get("question"), list) or not _RESPONSE_KEYS.isdisjoint(fields(given.get("answer"))):
+    answer, question = fields(given.get("answer")), given.get("question")
+    if isinstance(question, list) or "messages" in fields(question):
+        return True
+    if not _RESPONSE_KEYS.isdisjoint(answer) and not isinstance(answer.get("output"), str):
         return True
     request = given.get("request")
     has_prompt = isinstance(request, str) or not _REQUEST_KEYS.isdisjoint(fields(request))
@@ -36,8 +39,8 @@ def read_logged_call(row: FieldMap, given: FieldMap) -> Step:
     call = Step(
         StepKind.CALL, model=string(row, "model"), failed=row.get("status") == "failure" or bool(row.get("error"))
     )
-    if "request" in given:
-        read_request(call, _body(given["request"]))
+    if request := given.get("request") or fields(given.get("question")):
+        read_request(call, _body(request))
     else:
         messages = first(given, "messages", "question")
         settings = {"instructions": given.get("instructions"), "tools": row.get("tools")}

@@ -16,16 +16,19 @@ from sidecar.traces.assembly.tools import tool_text
 from sidecar.traces.dialects.common import bare_question
 from sidecar.traces.labels import Labeller, label
 from sidecar.traces.messages.chat import read_prompt
-from sidecar.traces.messages.contents import call_part, document, result_part
+from sidecar.traces.messages.contents import call_part, passages, result_part
+from sidecar.traces.messages.shown import ANSWER_KEYS, shown_text
 from sidecar.traces.plain.columns import ANSWER_NAMES, find_columns, holds_exchange
 from sidecar.traces.plain.logged_calls import is_litellm_payload, is_logged_call, is_model_call, read_logged_call
+from sidecar.traces.reprs import structured
 from sidecar.traces.skips import Skip, Unreadable
 from sidecar.traces.steps import Mask, Part, Role, Step, StepKind
 from sidecar.traces.times import epoch_seconds
-from sidecar.traces.values import FieldMap, fields, first, items, string
+from sidecar.traces.values import FieldMap, fields, first, items, string, unquoted
 from tcva.exchange import Exchange, Turn
 
 _LABELS = ("tenant", "conversation", "prompt_version", "environment")
+_CHAIN_KEYS = ("output", "result", "output_text", "text", "content")
 _BLANKS = ("", "-", "none", "null", "nan", "na", "n/a", "#n/a")
 _VOTES = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
@@ -79,7 +82,7 @@ class RowReader:
             return reason
         if is_helper(call) and not self._policies.config.traces.only:
             return Skip.INTERNAL_CALL
-        before = [Step(StepKind.RETRIEVAL, reply=_documents(given["context"]))] if "context" in given else []
+        before = [Step(StepKind.RETRIEVAL, reply=passages(given["context"]))] if "context" in given else []
         if self._mask:
             mask = cache(self._mask)
             for step in (call, *before):
@@ -98,43 +101,42 @@ def _key(record: Record, position: int, tenant: str, row_id: str | None, span: t
 
 
 def _extract(given: FieldMap, mask: Callable[[str], str]) -> Extract | Skip:
-    answer, question = given.get("answer", ""), given.get("question", "")
+    answer, question, context = given.get("answer", ""), given.get("question", ""), given.get("context")
+    if isinstance(answer, dict) and (text := string(answer, *ANSWER_KEYS, *_CHAIN_KEYS)):
+        # A chain returns its answer together with the documents that it used.
+        inner = {field: answer[key] for field, key in find_columns(tuple(answer))}
+        answer, context = text, inner.get("context") if context is None else context
     if isinstance(answer, bool | list | dict):
         raise Unreadable(Skip.MALFORMED, f"its answer is {_type_name(answer)}, and must be text")
-    if not str(answer).strip():
+    if isinstance(question, str) and question.startswith('"') and str(answer).startswith('"'):
+        question, answer = unquoted(question), unquoted(answer)
+    if not (answer := shown_text(str(answer))):
         return Skip.NO_ANSWER
-    context = given.get("context")
     context = context if isinstance(context, str | list | dict) else None
-    found = _documents(context)
+    found = passages(context)
     documents = [(mask(part.text), part.name and mask(part.name)) for part in found if part.text.strip()]
-    tools = [(mask(text), name) for text, name in map(_tool_use, items(given.get("tools_called")))]
+    uses = [_tool_use(use) for use in items(structured(given.get("tools_called") or None))]
+    tools = [(mask(tool_text(call, result)), call.name) for call, result in uses if result.text or not result.lost]
     evidence = documents + tools
-    lost = _is_true(given.get("evidence_lost")) or any(part.lost for part in found)
+    lost = _is_true(given.get("evidence_lost")) or any(part.lost for part in (*found, *(result for _, result in uses)))
     exchange = Exchange(
-        answer=mask(str(answer)),
+        answer=mask(answer),
         question=mask(bare_question(question) if isinstance(question, dict) else str(question)),
         evidence=tuple([text for text, _ in evidence]) if context is not None or tools else None,
         evidence_lost=lost,
         history=_history(given["history"], mask) if "history" in given else (),
         instructions=mask(given["instructions"]) if isinstance(given.get("instructions"), str) else "",
-        tools_offered=bool(tools) or _is_true(given.get("tools_offered")),
+        tools_offered=bool(uses) or _is_true(given.get("tools_offered")),
     )
     return Extract(exchange, tuple([name for _, name in evidence]), context is not None and not documents and not lost)
 
 
-def _documents(context: Any) -> list[Part]:
-    return [
-        Part(Role.DOCUMENT, each) if isinstance(each, str) else document(each, every_field=True)
-        for each in items(context)
-        if each is not None
-    ]
-
-
-def _tool_use(value: Any) -> tuple[str, str]:
+def _tool_use(value: Any) -> tuple[Part, Part]:
+    """A call with no recorded output has a lost result. An empty output is an output."""
     use = fields(value)
     call = call_part(string(use, "name"), first(use, "input_parameters", "inputParameters", "arguments", "args"))
-    result = result_part(first(use, "error", "output", "result") or "", failed=bool(use.get("error")))
-    return tool_text(call, result), call.name
+    error = use.get("error")
+    return call, result_part(error or first(use, "output", "result"), failed=bool(error))
 
 
 def _history(messages: Any, mask: Mask) -> tuple[Turn, ...]:
