@@ -39,6 +39,10 @@ class Record(Struct, frozen=True):
     headers: dict[str, str] = {}
     tenant: str | None = None
     """Set when a tenant's token sent it. It overrides whatever the record says."""
+    timestamp: int = 0
+    """Kafka's own, which tells two records at one offset apart after their topic was deleted and made again."""
+    oversized: bool = False
+    """It stands for a Kafka batch that was too large to unpack."""
 
 
 class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):

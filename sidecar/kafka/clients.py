@@ -7,19 +7,17 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, errors
-from kafka.net.compat import KafkaNetClient
 
 from sidecar.config.kafka import KafkaConfig
 from sidecar.core.errors import UserError
+from sidecar.kafka.network import Network
 from sidecar.kafka.security import security_options
 
 CONNECT_TIMEOUT = 5.0
 REQUEST_TIMEOUT_MS = 10_000
 
 # kafka-python logs every retry, and whole records at debug level. Its callers here say what matters, once.
-_library_log = logging.getLogger("kafka")
-_library_log.propagate = False
-_library_log.setLevel(logging.WARNING)
+logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
 
 
 def open_consumer(config: KafkaConfig, **options: Any) -> KafkaConsumer:
@@ -38,6 +36,11 @@ def open_consumer(config: KafkaConfig, **options: Any) -> KafkaConsumer:
 def open_producer(config: KafkaConfig, **options: Any) -> KafkaProducer:
     """Raises UserError."""
     return _open(KafkaProducer, config, options)
+
+
+def topic_id(client: KafkaConsumer, topic: str) -> str:
+    network: Network = client.config["kafka_client"]
+    return network.topic_id(topic)
 
 
 @contextmanager
@@ -81,16 +84,10 @@ def explain(config: KafkaConfig, error: BaseException) -> str:
 
 
 def _open(kind: type, config: KafkaConfig, options: dict[str, Any]) -> Any:
-    causes = _Causes()
-    # A client that fails to connect leaves its thread and sockets open, so they are made here and closed here.
+    network = Network()
     with ExitStack() as unless_connected:
-
-        def network(**settings: Any) -> KafkaNetClient:
-            made = KafkaNetClient(**settings)
-            unless_connected.callback(made.close)
-            return made
-
-        _library_log.addHandler(causes)
+        # A client that fails to connect leaves its thread and sockets open.
+        unless_connected.callback(network.close)
         try:
             client = kind(
                 bootstrap_servers=config.brokers,
@@ -104,28 +101,6 @@ def _open(kind: type, config: KafkaConfig, options: dict[str, Any]) -> Any:
                 **options,
             )
         except errors.KafkaError as error:
-            raise UserError(explain(config, causes.likeliest(error))) from None
-        finally:
-            _library_log.removeHandler(causes)
+            raise UserError(explain(config, network.cause_of(error))) from None
         unless_connected.pop_all()
     return client
-
-
-class _Causes(logging.Handler):
-    """Every failure to connect is raised as a time-out. Only kafka-python's log has the cause."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._seen: list[Exception] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        for argument in record.args or ():
-            if isinstance(argument, errors.KafkaConnectionError):
-                inner = (argument.__context__, *argument.args)
-                argument = next((each for each in inner if isinstance(each, ssl.SSLError | UserError)), argument)
-            if isinstance(argument, Exception):
-                self._seen.append(argument)
-
-    def likeliest(self, otherwise: Exception) -> Exception:
-        vague = (errors.KafkaConnectionError, errors.KafkaTimeoutError, errors.RequestTimedOutError)
-        return min(self._seen, key=lambda error: isinstance(error, vague), default=otherwise)

@@ -8,16 +8,20 @@ from kafka.consumer.fetcher import ConsumerRecord
 
 from sidecar.core.errors import UserError
 from sidecar.core.records import Format, Origin, Record
+from sidecar.kafka.batches import OVERSIZED
 from sidecar.kafka.clients import REQUEST_TIMEOUT_MS
 
 
 def to_record(message: ConsumerRecord, format: Format) -> Record:
+    headers = {name: value.decode(errors="replace") for name, value in message.headers if value is not None}
     return Record(
         message.value or b"",
         format,
         message.timestamp / 1000 if message.timestamp > 0 else time.time(),
         Origin(message.topic, message.partition, message.offset),
-        {name: value.decode(errors="replace") for name, value in message.headers if value is not None},
+        headers,
+        timestamp=message.timestamp,
+        oversized=OVERSIZED in headers,
     )
 
 

@@ -49,6 +49,8 @@ class TraceReader:
             if not 0 <= record.time < 1e11:
                 record = replace(record, time=epoch_seconds(record.time) or 0.0)
             try:
+                if record.oversized:
+                    raise Unreadable(Skip.TOO_LARGE, "the Kafka batch that ends at this offset is too large to unpack")
                 if len(record.value) > MAX_RECORD_BYTES:
                     raise Unreadable(Skip.TOO_LARGE, f"the record is larger than {MAX_RECORD_BYTES >> 20} MiB")
                 if record.format is not Format.JSON or OTLP_JSON.match(record.value):

@@ -1,18 +1,21 @@
 import random
 import threading
 import time
+from contextlib import closing
 
 import pytest
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 
 from sidecar.core.errors import UserError
 from sidecar.core.records import Format, Origin
+from sidecar.kafka import batches
 from sidecar.kafka.peek import peek
 from sidecar.sources.kafka import source as kafka_source
 from sidecar.sources.kafka.lag import CAUGHT_UP_FOR
 from tests.support.kafka import Kafka, unique
 from tests.support.kafka_source import Inbox, config_for, numbered
 from tests.support.services import wait_for
+from tests.traces.builders import reader
 
 
 def committed_total(kafka, config):
@@ -238,3 +241,56 @@ def test_peek_shows_the_newest_records_and_leaves_the_group_alone(kafka):
     assert kafka.committed(config.group).get(TopicPartition(topic, 0)) is None
     with pytest.raises(UserError, match="the topic missing does not exist"):
         list(peek(config, {"missing": Format.JSON}, 10))
+
+
+def test_a_batch_that_unpacks_too_far_is_one_rejected_record(kafka, replica, monkeypatch):
+    monkeypatch.setattr(batches, "MAX_BATCH_BYTES", 100_000)
+    topic, codecs = kafka.create_topic(), ["gzip", "snappy", "lz4", "zstd"]
+    for codec in codecs:
+        with closing(kafka.producer(compression_type=codec, linger_ms=5000, batch_size=10**6)) as producer:
+            for _ in range(3):
+                producer.send(topic, b" " * 50_000)
+            producer.flush()
+            producer.send(topic, codec.encode())
+    inbox = replica(config_for(kafka, topic)).inbox
+    inbox.wait_for([codec.encode() for codec in codecs])
+    rejects = reader().read([each for each in inbox.records if each.oversized]).rejects
+    assert [(each.reason, each.origin.offset) for each in rejects] == [("too_large", at) for at in (2, 6, 10, 14)]
+    assert len(inbox.records) == 8
+
+
+def test_a_fetch_that_unpacks_too_far_is_read_in_parts(kafka, replica, monkeypatch):
+    monkeypatch.setattr(batches, "FETCH_BYTES", 500_000)
+    topic, values = kafka.create_topic(partitions=3), [each.ljust(300_000) for each in numbered(0, 30)]
+    kafka.send(topic, values, compression_type="zstd")
+    inbox, sizes = Inbox(), []
+    inbox.read = lambda records, read=inbox.read: sizes.append(len(records)) or read(records)
+    replica(config_for(kafka, topic), inbox).inbox.wait_for(values)
+    assert len(inbox.values) == 30
+    assert max(sizes) <= 4
+
+
+@pytest.mark.parametrize("new_records", [3, 15])
+def test_a_topic_that_is_made_again_is_read_from_its_start(kafka, replica, monkeypatch, new_records):
+    monkeypatch.setattr(kafka_source, "METADATA_AGE", 0.5)
+    topic = kafka.create_topic()
+    config = config_for(kafka, topic, start="newest")
+    running = replica(config).until_ready()
+    kafka.send(topic, [b'{"answer": "Same."}'] * 10)
+    wait_for(lambda: committed_total(kafka, config) == 10)
+    kafka.recreate_topic(topic)
+    kafka.send(topic, [b'{"answer": "Same."}'] * new_records)
+
+    def exchanges():
+        return len({sample.key for sample in reader().read(list(running.inbox.records)).samples})
+
+    wait_for(lambda: exchanges() == 10 + new_records and committed_total(kafka, config) == new_records)
+
+
+def test_an_offset_from_an_earlier_topic_of_that_name_is_not_trusted(kafka, replica):
+    topic = kafka.create_topic()
+    config = config_for(kafka, topic, start="newest")
+    kafka.send(topic, numbered(0, 5))
+    with closing(KafkaConsumer(bootstrap_servers=kafka.address, group_id=config.group)) as consumer:
+        consumer.commit({TopicPartition(topic, 0): OffsetAndMetadata(3, "topic-id=0123")})
+    replica(config).inbox.wait_for(numbered(0, 5))

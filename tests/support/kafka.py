@@ -86,6 +86,12 @@ class Kafka(Service):
             admin.create_topics({name: {"num_partitions": partitions, "replication_factor": 1}}, wait_for_metadata=True)
         return name
 
+    def recreate_topic(self, name, partitions=1):
+        with closing(self.admin()) as admin:
+            admin.delete_topics([name])
+            wait_for(lambda: name not in admin.list_topics(), "the topic to be deleted")
+        self.create_topic(name, partitions)
+
     def send(self, topic, values, *, partition=None, time=None, headers=None, **producer_options):
         """Writes the values (bytes) and waits for the broker. Without `partition` they go to each in turn."""
         headers = [(name, value.encode()) for name, value in (headers or {}).items()]

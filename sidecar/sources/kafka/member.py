@@ -13,7 +13,7 @@ from sidecar.config.kafka import KafkaConfig
 from sidecar.core.errors import StoreUnavailable
 from sidecar.core.loops import log
 from sidecar.core.records import Record
-from sidecar.kafka.clients import REQUEST_TIMEOUT_MS
+from sidecar.kafka.clients import REQUEST_TIMEOUT_MS, topic_id
 from sidecar.kafka.reading import offsets_at, partitions_of, to_record
 from sidecar.sources.kafka.lag import Lag
 from sidecar.sources.kafka.offsets import Checkpoints, Offsets
@@ -29,6 +29,8 @@ BATCH_BYTES = 2 * 2**20
 Deliver = Callable[[Sequence[Record]], tuple[int, bool]]
 """Writes records to the inbox, and returns the write's serial and whether it is full. Raises StoreUnavailable."""
 
+_TOPIC_ID = "topic-id="
+"""Each commit's metadata names the topic that its offset belongs to."""
 _REBALANCING = (
     errors.CommitFailedError,
     errors.RebalanceInProgressError,
@@ -51,7 +53,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         config: KafkaConfig,
         deliver: Deliver,
         status: Status,
-        old_topics: Collection[str],
+        old_topics: set[str],
     ) -> None:
         self._consumer, self._config, self._deliver, self._status = consumer, config, deliver, status
         self._offsets_client = offsets_client
@@ -60,7 +62,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         The consumer's own can be stale, and its requests queue behind a fetch.
         """
         self._old_topics = old_topics
-        """Those that were there before the sidecar."""
+        """Those that were there before the sidecar, and that it has not begun to read."""
+        self._topic_ids: dict[str, str] = {}
         self._checkpoints = Checkpoints(config.commit_delay)
         self._lag = Lag(config.topics)
         self._joining_since: float | None = time.monotonic()
@@ -160,6 +163,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def _tick(self) -> None:
         try:
+            self._follow_topics()
             if not self._placed:
                 self._place()
             self._survey()
@@ -167,6 +171,14 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         except _REBALANCING:
             log.debug("A rebalance got ahead of the commit; the next poll joins it")
         self._next_tick = time.monotonic() + TICK
+
+    def _follow_topics(self) -> None:
+        """Offsets mean nothing in a topic that was deleted and made again."""
+        for topic in self._config.topics:
+            found = topic_id(self._consumer, topic)
+            if found and self._topic_ids.setdefault(topic, found) != found:
+                self._topic_ids[topic] = found
+                self._rewind(f"The topic {topic} was deleted and made again, and is read from its start")
 
     def _place(self) -> None:
         """Seeks each assigned partition to where reading carries on."""
@@ -177,11 +189,16 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._checkpoints.assign({place: committed[place] for place in assigned})
         for place, offset in self._checkpoints.written.items():
             consumer.seek(place, offset)
+        self._old_topics -= {place.topic for place in assigned}
         self._placed = True
 
     def _committed(self, partitions: Sequence[TopicPartition]) -> Offsets:
-        found = {place: self._consumer.committed(place, timeout_ms=REQUEST_TIMEOUT_MS) for place in partitions}
-        return {place: offset for place, offset in found.items() if offset is not None}
+        offsets: Offsets = {}
+        for place in partitions:
+            if found := self._consumer.committed(place, metadata=True, timeout_ms=REQUEST_TIMEOUT_MS):
+                now, then = self._topic_ids.get(place.topic), (found.metadata or "").partition(_TOPIC_ID)[2]
+                offsets[place] = 0 if now and then and now != then else found.offset
+        return offsets
 
     def _pin(self, topic: str) -> Offsets:
         """Commits where the topic's partitions begin, so that dying before the first record loses none."""
@@ -225,4 +242,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._status.joined(self._store_down, self._full)
 
     def _send_commit(self, offsets: Offsets) -> None:
-        self._consumer.commit({place: OffsetAndMetadata(offset) for place, offset in offsets.items()})
+        notes = {topic: _TOPIC_ID + id for topic, id in self._topic_ids.items()}
+        self._consumer.commit(
+            {place: OffsetAndMetadata(offset, notes.get(place[0], "")) for place, offset in offsets.items()}
+        )

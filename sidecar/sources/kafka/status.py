@@ -22,7 +22,7 @@ class Status:
         self.rebalances = Counter("tcva_kafka_rebalances", "Assignments received from the group.", registry=registry)
         self.rewinds = Counter(
             "tcva_kafka_rewinds",
-            "Returns to the committed offsets because the store was down or had lost writes.",
+            "Returns to the committed offsets: the store was down or had lost writes, or a topic was made again.",
             registry=registry,
         )
         self._lag = Gauge(

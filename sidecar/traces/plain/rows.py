@@ -96,7 +96,7 @@ def _key(record: Record, position: int, tenant: str, row_id: str | None, span: t
     if row_id:
         return make_key("id", tenant, row_id)
     if origin := record.origin:
-        return make_key("offset", origin.topic, origin.partition, origin.offset, position)
+        return make_key("offset", origin.topic, origin.partition, origin.offset, record.timestamp, position)
     return make_key("random", tenant, uuid.uuid4().hex)
 
 
