@@ -67,7 +67,7 @@ async def fill(store, everyone, policies, now):
     for name, content in (await store.read_folder(summary.FOLDER)).items():
         table = summary.SummaryTable.decode(content)
         values = table.pick(table.columns, [models[index % MODELS].key for index in range(len(everyone))])
-        copies = summary.Table([series.key for series in everyone], table.columns, values)
+        copies = summary.SummaryTable([series.key for series in everyone], table.columns, values)
         await commit(store, {(summary.FOLDER, name): copies.encode()})
     for series in everyone[::10]:
         await store.put([answer(series, grade, n, now) for grade, most in KEPT.items() for n in range(most)], now)

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from sidecar.console.rollup.summary import range_start
 from sidecar.core.arrays import Floats, Ints
 from sidecar.core.time import DAY, HOUR, MINUTE
 from sidecar.ledger.cells import Cells, FacetKind
@@ -26,7 +27,7 @@ class Bins(NamedTuple):
         answered = cells.only(lambda facet: facet.kind == FacetKind.ANSWER)
         starts, answers = np.unique(answered.start), answered.count.sum()
         step = next((each for each in steps if answers >= _ENOUGH_ANSWERS * len(np.unique(starts // each))), steps[-1])
-        return cls.between(now - length, now, step)
+        return cls.between(range_start(length, now), now, step)
 
     @classmethod
     def between(cls, since: float, now: float, step: int) -> Self:

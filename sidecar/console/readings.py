@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,23 +18,23 @@ from sidecar.ledger.signals import (
     tallies_in,
     values,
 )
+from tcva.estimates import estimate
 
 Variant = tuple[str, str]
 """The application's model and prompt version."""
 
 
 class Readings(NamedTuple):
-    """One signal's cells: the values of `answers[i]` in the period from `start[i]` sum to `total[i]`."""
+    """One signal's cells: column i of `sums` is for the answers of `variant[i]` in the period from `start[i]`."""
 
     start: Ints
     variant: Ints
-    answers: Floats
-    total: Floats
+    sums: Floats
+    """The rows are `tcva.estimates.SUMS`."""
 
-    def by(self, group: Ints, groups: int) -> tuple[Floats, Floats]:
-        """Answers and totals, summed for each group."""
-        answers, total = (np.bincount(group, each, groups).astype(np.float64) for each in (self.answers, self.total))
-        return answers, total
+    def by(self, group: Ints, groups: int) -> Floats:
+        """The sums, with a column for each group."""
+        return np.array([np.bincount(group, each, groups) for each in self.sums], np.float64)
 
 
 class SignalReadings(NamedTuple):
@@ -51,10 +51,9 @@ class SignalReadings(NamedTuple):
             variant = np.array([variants.setdefault(pair, len(variants)) for pair in pairs], np.int64)
             for signal, own, found in _signal_values(cells, Scoring.of(policy)):
                 if len(own):
-                    answers = own.count.astype(np.float64)
-                    parts[signal].append(Readings(own.start, variant[own.facet], answers, answers * found))
+                    parts[signal].append(Readings(own.start, variant[own.facet], own.sums(found)))
         ordered = sorted(parts, key=Signal.order)
-        joined = {signal: Readings(*map(np.concatenate, zip(*parts[signal], strict=True))) for signal in ordered}
+        joined = {signal: Readings(*map(np.hstack, zip(*parts[signal], strict=True))) for signal in ordered}
         return cls(joined, list(variants))
 
 
@@ -65,10 +64,20 @@ def criteria_of(cells: Cells) -> list[str]:
     return sorted(names, key=lambda name: Signal("score", name).order())
 
 
-def means(answers: Floats, total: Floats) -> Floats:
+def means(weight: Floats, total: Floats) -> Floats:
     """Rounded for JSON, where NaN becomes null."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.round(total / answers, 4)
+        return np.round(total / weight, 4)
+
+
+def estimates_json(sums: Floats) -> list[dict[str, Any]]:
+    """What `Estimate.to_json` gives, for each column of sums. It is much faster than one call for each."""
+    found = estimate(sums)
+    figures = np.round([found.value, found.low, found.high], 4).T.tolist()
+    return [
+        dict(zip(("value", "low", "high"), each if answers else (None,) * 3, strict=True)) | {"answers": round(answers)}
+        for each, answers in zip(figures, found.answers.tolist(), strict=True)
+    ]
 
 
 def _signal_values(cells: Cells, scoring: Scoring) -> Iterator[tuple[Signal, Cells, Floats]]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sidecar.config.policy import Policies
+from sidecar.console.rollup.summary import range_start
 from sidecar.core.series import Series
 from sidecar.core.time import DAY, HOUR
 from sidecar.examples.picker import Grade
@@ -60,6 +61,10 @@ class ApiRequest(NamedTuple):
         if name not in offered:
             raise Refused(400, f"`range` must be one of {', '.join(offered)}")
         return name
+
+    def since(self, name: str) -> float:
+        """When the range of that name starts."""
+        return range_start(RANGES[name], self.now)
 
     def covers(self, tenant: str | None, domain: str) -> bool:
         return self.query.tenant in (None, tenant) and self.query.domain in (None, domain)

@@ -42,7 +42,7 @@ class Access:
         self._callers = {_digest(token): caller for token, caller in tokens}
         if len(self._callers) < len(tokens):
             raise UserError("two tokens are the same: each tenant needs one of its own, and not the main one")
-        self._open = self._loopback and not main
+        self._open = self._loopback and not tokens
         self.locked = not self._open and not tokens
         """Nobody can send over HTTP or use the console."""
 

@@ -146,7 +146,7 @@ class Cells:
             tables[-1][_FACET] = np.array([number(facet) for facet in part.facets], np.int64)[part.facet]
         return cls(list(facets), np.hstack(tables), np.hstack(weights)) if tables else cls()
 
-    def where(self, mask: NDArray[np.bool_]) -> Self:
+    def where(self, mask: NDArray[np.bool_] | NDArray[np.int64]) -> Self:
         return type(self)(self.facets, self._table[:, mask], self._weights[:, mask])
 
     def only(self, wanted: Callable[[Facet], bool]) -> Self:

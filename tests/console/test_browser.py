@@ -79,7 +79,7 @@ def test_an_alerts_link_is_one_click_from_the_offending_claim(page, sidecar):
 
     wait_for(link, "the exported alert")
     page.goto(link()[1])
-    expect(page.locator(".banner")).to_contain_text("Hallucinated answers went from")
+    expect(page.locator(".banner")).to_contain_text("flagged as hallucinated went from")
     expect(page.locator(".banner b")).to_have_text("prompt v2")
     expect(page.locator(".chart canvas")).to_have_count(4)
     page.get_by_role("link", name=INVENTION).click()
@@ -148,10 +148,11 @@ def test_a_refresh_keeps_what_is_being_typed_and_an_outage_keeps_the_figures(pag
     visit(page, sidecar, "")
     refresh = "() => document.dispatchEvent(new Event('visibilitychange'))"
     fewer = json.loads(sidecar.request("/api/overview?domain=chat")[1])
+    fewer["series"] = [row for row in fewer["series"] if row["tenant"] != "tenant-110"]
     page.get_by_role("searchbox").press_sequentially("chat 11")
     page.route("**/api/overview", lambda route: route.fulfill(json=fewer))
     page.evaluate(refresh)
-    expect(page.locator(".title")).to_contain_text("in 120 series")
+    expect(page.locator(".title")).to_contain_text("in 10 series")
     page.keyboard.type("7")
     expect(page.locator("tbody tr")).to_have_count(1)
 
@@ -199,7 +200,7 @@ def test_it_asks_for_the_token_and_then_shows_how_to_send_data(page, started, tm
     visit(page, sidecar, "")
     page.get_by_label("Token").fill("wrong ☃")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("not known")
+    expect(page.locator("form").get_by_role("alert")).to_contain_text("not known")
     page.get_by_label("Token").fill("open-sesame")
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text("No answers yet")

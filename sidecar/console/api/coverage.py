@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sidecar.console.reasons import EXPLANATIONS
-from sidecar.console.request import RANGES, ApiRequest
+from sidecar.console.request import ApiRequest
 from sidecar.console.rollup import summary
 from sidecar.console.rollup.summary import SummaryTable
 from sidecar.core.arrays import Floats
@@ -22,7 +22,7 @@ _SERIES_LISTED = 25
 
 async def coverage(request: ApiRequest) -> dict[str, Any]:
     name = request.range("24h", summary.COUNTS_KEPT)
-    hours = summary.hours_touched(request.now - RANGES[name], request.now)
+    hours = summary.hours_touched(request.since(name), request.now)
     contents = await summary.read_hours(request.store, hours)
     ended = await asyncio.to_thread(_ended, request, contents)
     # What has only just arrived has no tenant yet, so it is shown for the whole sidecar alone.

@@ -11,23 +11,25 @@ from sidecar.alerts.alert import Alert
 from sidecar.alerts.detector.status import SeriesStatus
 from sidecar.console.api.overview import alert_json, health_of
 from sidecar.console.bins import Bins
-from sidecar.console.readings import SignalReadings, means
+from sidecar.console.readings import SignalReadings, estimates_json
 from sidecar.console.request import RANGES, ApiRequest
 from sidecar.console.rollup import summary
-from sidecar.console.rollup.worst import TENANTS_SHOWN
+from sidecar.console.rollup.summary import Trends
+from sidecar.console.rollup.worst import worst_tenants
 from sidecar.console.variants import variants_json
 from sidecar.core.arrays import Floats
-from sidecar.core.series import Series
 from sidecar.core.time import HOUR, MINUTE, iso_time
 from sidecar.http.access import Refused
 from sidecar.ledger import pages
 from sidecar.ledger.cells import Cells, FacetKind
 from sidecar.ledger.signals import HALLUCINATED, Signal
+from tcva.estimates import Estimate, estimate, interval
 
-ChartPoints = dict[Signal, tuple[Floats, Floats]]
-"""Answers and totals at each point."""
+ChartPoints = dict[Signal, Floats]
+"""The `tcva.estimates.SUMS`, with a column for each point."""
 
 _RECENT_PART = 0.25
+_VARIANTS_SHOWN = 20
 
 
 def focus_of(request: ApiRequest, alerts: Sequence[Alert]) -> Alert | None:
@@ -46,13 +48,18 @@ async def series(request: ApiRequest) -> dict[str, Any]:
     focus = focus_of(request, alerts)
     if tenant is None:
         name = request.range("24h", summary.SIGNALS_KEPT)
-        members, hourly = await _domain(request, RANGES[name], focus)
+        if not (everyone := await request.all_series()):
+            raise Refused(404, "nothing is recorded for that domain")
     else:
-        name, members, hourly = request.range(_range_around(focus, request.now)), [await request.known_series()], None
-    since = request.now - RANGES[name]
+        name, everyone = request.range(_range_around(focus, request.now)), [await request.known_series()]
+    since = request.since(name)
+    trends, day = await summary.read_trends(request.store, everyone, request.now)
+    # A domain may have a thousand tenants, so its charts come from the summary and its details from the worst few.
+    members = worst_tenants(trends, focus)
     ledgers = await asyncio.gather(*(pages.read_history(request.store, each, since) for each in members))
     statuses = await repository.read_statuses(request.store)
     status = next((each for each in statuses if (each.tenant, each.domain) == (tenant, domain)), None)
+    accepted = await repository.accepted(request.store, [each for each in alerts if each.end is None], request.now)
     split = (
         focus.start * MINUTE if focus and focus.start * MINUTE > since else request.now - RANGES[name] * _RECENT_PART
     )
@@ -62,25 +69,33 @@ async def series(request: ApiRequest) -> dict[str, Any]:
         history = SignalReadings.of(
             (cells, request.policies.of(*each)) for cells, each in zip(ledgers, members, strict=True)
         )
-        bins, timeline = hourly or _timeline(history, Bins.fitting(ledgers[0], RANGES[name], request.now))
-        scored = any(signal.name == "score" for signal in timeline)
+        if tenant is None:
+            bins, timeline = _hourly(trends, since, request.now)
+        else:
+            bins, timeline = _timeline(history, Bins.fitting(ledgers[0], RANGES[name], request.now))
+        scored = sum(trends.of(signal)[0].sum() for signal in trends.signals if signal.name == "score")
+        variants = variants_json(history, split)
+        flagged = estimate(trends.of(HALLUCINATED).sum(axis=(1, 2)))
         return {
             "tenant": tenant,
             "domain": domain,
-            "health": health_of(status, policy, scored, any(map(len, ledgers))),
+            "health": health_of(status, policy, scored, day.values.any(), flagged.low),
             "temperature": None if tenant is None else policy.temperature,
             "range": name,
+            "since": iso_time(since if tenant else bins.first),
             **bins.to_json(),
-            "signals": [_signal_json(signal, *points, status) for signal, points in timeline.items()],
+            "signals": [_signal_json(signal, points, status) for signal, points in timeline.items()],
             "alerts": [
-                alert_json(each) | {"focus": each is focus}
+                alert_json(each) | {"focus": each is focus, "accepted": each in accepted}
                 for each in reversed(alerts)
                 if each.end is None or each.end * MINUTE > since or each is focus
             ],
             "judge_changes": _judge_changes(ledgers),
             "split": iso_time(split),
-            "variants": variants_json(history, split),
+            "variants": variants[:_VARIANTS_SHOWN],
+            "all_variants": len(variants),
             "tenants": [each.tenant for each in members],
+            "all_tenants": len(everyone),
         }
 
     return await asyncio.to_thread(work)
@@ -95,19 +110,10 @@ async def accept(request: ApiRequest) -> dict[str, Any]:
     return {"accepted": list(map(alert_json, accepted))}
 
 
-async def _domain(
-    request: ApiRequest, length: float, focus: Alert | None
-) -> tuple[list[Series], tuple[Bins, ChartPoints]]:
-    """A domain may have a thousand tenants, so its charts come from the summary and its details from the worst few."""
-    if not (members := await request.all_series()):
-        raise Refused(404, "nothing is recorded for that domain")
-    trends, _ = await summary.read_trends(request.store, members, request.now)
-    hours = summary.hours_touched(request.now - length, request.now)
-    bins = Bins.between(hours[0], request.now, HOUR)
-    answers, total = (bins.gather(each.sum(axis=1)[:, -len(hours) :]) for each in (trends.answers, trends.total))
-    timeline = {signal: (answers[place], total[place]) for place, signal in enumerate(trends.signals)}
-    signal, since = (focus.signal, focus.start * MINUTE) if focus else (HALLUCINATED, 0)
-    return trends.worst(signal, since, TENANTS_SHOWN), (bins, timeline)
+def _hourly(trends: Trends, since: float, now: float) -> tuple[Bins, ChartPoints]:
+    hours = summary.hours_touched(since, now)
+    bins = Bins.between(hours[0], now, HOUR)
+    return bins, {signal: bins.gather(trends.of(signal).sum(axis=1)[:, -len(hours) :]) for signal in trends.signals}
 
 
 def _range_around(alert: Alert | None, now: float) -> str:
@@ -121,15 +127,22 @@ def _timeline(history: SignalReadings, bins: Bins) -> tuple[Bins, ChartPoints]:
     return bins, {signal: each.by(bins.of(each.start), bins.size) for signal, each in history.readings.items()}
 
 
-def _signal_json(signal: Signal, answers: Floats, total: Floats, status: SeriesStatus | None) -> dict[str, Any]:
+def _signal_json(signal: Signal, sums: Floats, status: SeriesStatus | None) -> dict[str, Any]:
     watched = (each for each in (status.signals if status else ()) if each.alert.signal(each.criterion) == signal)
     baseline = next(watched, None)
+    whole, points = estimate(sums.sum(axis=1)).to_json(), estimates_json(sums)
+    fields = {"values": "value", "lows": "low", "highs": "high", "answers": "answers"}
     return signal.to_json() | {
-        "mean": float(means(answers.sum(), total.sum())),
+        "mean": whole["value"],
+        "estimate": whole,
         **{name: getattr(baseline, name, None) for name in ("usual", "present", "detectable")},
-        "values": means(answers, total).tolist(),
-        "answers": answers.astype(int).tolist(),
+        "lately": _lately(baseline.present, baseline.answers) if baseline and baseline.present is not None else None,
+        **{name: [each[field] for each in points] for name, field in fields.items()},
     }
+
+
+def _lately(present: float, answers: int) -> dict[str, float | None]:
+    return Estimate(present, *interval(min(max(present, 0), 1), answers), answers, answers).to_json()
 
 
 def _judge_changes(ledgers: Sequence[Cells]) -> list[dict[str, str]]:

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 
+import numpy as np
 from msgspec import msgpack
 
 from sidecar.config.policy import Policies
 from sidecar.console.rollup import summary
-from sidecar.console.rollup.summary import ANSWERS, COUNTS_KEPT, FOLDER, SIGNALS_KEPT, TOTAL, Column, SummaryTable
+from sidecar.console.rollup.summary import COUNTS_KEPT, FOLDER, SIGNAL_COLUMNS, SIGNALS_KEPT, Column, SummaryTable
 from sidecar.core.series import Series, tenant_prefix
 from sidecar.core.time import HOUR
 from sidecar.ledger import pages
@@ -17,6 +18,7 @@ from sidecar.ledger.entries import Entry
 from sidecar.ledger.signals import (
     REFUSALS,
     Scoring,
+    Signal,
     criterion_of,
     refusal_tally,
     signals_of,
@@ -104,24 +106,33 @@ class _Additions:
     def add(self, series: Series, cells: Cells) -> None:
         key, scoring = series.key, Scoring.of(self._policies.of(*series))
         # Summing first is faster for a day's cells, but not for the few cells of one round.
-        for start, facet, tally, count in (cells.summed(HOUR) if len(cells) > 100 else cells).rows():
+        cells = cells.summed(HOUR) if len(cells) > 100 else cells
+        places, targets, values = [], [], []
+        for place, (start, facet, tally, count) in enumerate(cells.rows()):
             rows = self.rows[start - start % HOUR]
-            row = rows.get(key) or rows.setdefault(key, defaultdict(float))
-            for column, amount in _column_amounts(facet, tally, scoring):
-                row[column] += count * amount
+            row = rows[key] if key in rows else rows.setdefault(key, defaultdict(float))
+            if not (found := _signal_values(facet, tally, scoring)):
+                row[facet.kind, facet.name, facet.reason] += count
+            for signal, amount in found:
+                places.append(place)
+                targets.append((row, signal))
+                values.append(amount)
+        sums = summary.stored_sums(cells.where(np.array(places, np.int64)).sums(np.array(values)))
+        for (row, signal), amounts in zip(targets, sums.T.tolist(), strict=True):
+            for kind, amount in zip(SIGNAL_COLUMNS, amounts, strict=True):
+                if amount:
+                    row[kind, *signal] += amount
 
     def merged(self, hour: int, content: bytes | None) -> bytes | None:
         return SummaryTable.sum([SummaryTable.decode(content), SummaryTable.of(self.rows[hour])]).encode()
 
 
-def _column_amounts(facet: Facet, tally: Tally, scoring: Scoring) -> Iterator[tuple[Column, float]]:
-    """What one count of this facet and tally adds to each column."""
+def _signal_values(facet: Facet, tally: Tally, scoring: Scoring) -> list[tuple[Signal, float]]:
+    """The value of an answer with this facet and tally, in each signal that it counts for."""
     if (criterion := criterion_of(facet)) is None:
-        yield (facet.kind, facet.name, facet.reason), 1
-        return
-    for signal in signals_of(criterion):
-        yield (ANSWERS, *signal), 1
-        yield (TOTAL, *signal), value(refusal_tally(facet) if criterion == REFUSALS else tally, signal.setting(scoring))
+        return []
+    own = refusal_tally(facet) if criterion == REFUSALS else tally
+    return [(signal, value(own, signal.setting(scoring))) for signal in signals_of(criterion)]
 
 
 async def _dropped(store: Documents, hours: Collection[int], goes: Callable[[str, int], bool]) -> Writes:

@@ -19,9 +19,10 @@ COUNTS_KEPT = 7 * DAY
 SIGNALS_KEPT = DAY
 """A change of temperature re-scores this much. The signals of earlier hours must not be read."""
 
-ANSWERS, TOTAL = "answers", "total"
+SIGNAL_COLUMNS = ANSWERS, *_ = ("answers", "extra_weight", "total", "extra_squared_weight", "extra_cross", "spread")
+"""How a signal's `tcva.estimates.SUMS` are stored: see `stored_sums`."""
 Column = tuple[str, str, str]
-"""A facet's kind, name and reason, or else `ANSWERS` or `TOTAL` and a signal."""
+"""A facet's kind, name and reason, or else one of `SIGNAL_COLUMNS` and a signal."""
 
 _decode = msgpack.Decoder(tuple[list[str], list[Column], bytes]).decode
 
@@ -77,21 +78,41 @@ class SummaryTable(NamedTuple):
 
 
 class Trends(NamedTuple):
-    """The arrays go by signal, then by series, then by hour."""
-
     signals: list[Signal]
     series: Sequence[Series]
     hours: range
-    answers: Floats
-    total: Floats
+    sums: Floats
+    """By each of `tcva.estimates.SUMS`, then by signal, then by series, then by hour."""
+
+    def of(self, signal: Signal) -> Floats:
+        """One signal's sums. Zeros if no series has it."""
+        return np.asarray(self.sums[:, [each == signal for each in self.signals]].sum(axis=1))
 
     def worst(self, signal: Signal, since: float, count: int) -> list[Series]:
         """The series that add most to the signal's loss."""
-        if signal not in self.signals:
-            return list(self.series[:count])
-        place, recent = self.signals.index(signal), np.array(self.hours) + HOUR > since
-        loss = signal.loss(self.answers[place], self.total[place])[:, recent].sum(axis=1)
+        _, weight, total, *_ = self.of(signal)
+        loss = signal.loss(weight, total)[:, np.array(self.hours) + HOUR > since].sum(axis=1)
         return [self.series[place] for place in np.argsort(-loss, kind="stable")[:count]]
+
+
+def stored_sums(sums: Floats) -> Floats:
+    """All but `answers` and `total` are stored as differences, which are zero for unweighted yes-or-no answers.
+
+    So they mostly take no room, and an hour from format 1, which has only those two, is read as unweighted.
+    """
+    answers, weight, total, squared_weight, cross, squared_total = sums
+    return np.array([answers, weight - answers, total, squared_weight - answers, cross - total, cross - squared_total])
+
+
+def _restored_sums(stored: Floats) -> Floats:
+    answers, extra_weight, total, extra_squared_weight, extra_cross, spread = stored
+    cross = total + extra_cross
+    return np.array([answers, answers + extra_weight, total, answers + extra_squared_weight, cross, cross - spread])
+
+
+def range_start(length: float, now: float) -> float:
+    """A range of a day or more starts at a whole hour, so that pages which read these totals agree with the others."""
+    return now - length if length < DAY else ((now - length) // HOUR + 1) * HOUR
 
 
 def hours_touched(since: float, until: float) -> range:
@@ -104,7 +125,7 @@ async def read_hours(store: Documents, hours: Iterable[int]) -> list[bytes | Non
 
 async def read_trends(store: Documents, series: Sequence[Series], now: float) -> tuple[Trends, SummaryTable]:
     """The last day's signals by hour, and its sum."""
-    hours = hours_touched(now - SIGNALS_KEPT, now)
+    hours = hours_touched(range_start(SIGNALS_KEPT, now), now)
     return await asyncio.to_thread(_trends, await read_hours(store, hours), series, hours)
 
 
@@ -113,6 +134,7 @@ def _trends(contents: Iterable[bytes | None], series: Sequence[Series], hours: r
     whole = SummaryTable.sum(tables).only(set(keys).__contains__)
     used = (column for column, values in zip(whole.columns, whole.values, strict=True) if values.any())
     signals = sorted((Signal._make(column[1:]) for column in used if column[0] == ANSWERS), key=Signal.order)
-    columns = [(kind, *signal) for kind in (ANSWERS, TOTAL) for signal in signals]
-    answers, total = np.split(np.stack([table.pick(columns, keys) for table in tables], axis=2), 2)
-    return Trends(signals, series, hours, answers, total), whole
+    columns = [(kind, *signal) for kind in SIGNAL_COLUMNS for signal in signals]
+    stored = np.stack([table.pick(columns, keys) for table in tables], axis=2)
+    sums = _restored_sums(stored.reshape(len(SIGNAL_COLUMNS), len(signals), len(keys), len(hours)))
+    return Trends(signals, series, hours, sums), whole

@@ -20,5 +20,9 @@ async def series_behind(
         return [Series(tenant, domain)]
     members = [series for series in await pages.all_series(store) if series.domain == domain]
     trends, _ = await summary.read_trends(store, members, now)
+    return worst_tenants(trends, alert)
+
+
+def worst_tenants(trends: summary.Trends, alert: Alert | None) -> list[Series]:
     signal, since = (alert.signal, alert.start * MINUTE) if alert else (HALLUCINATED, 0)
     return trends.worst(signal, since, TENANTS_SHOWN)

@@ -1,107 +1,110 @@
-// Shows the page that the address names, and keeps it fresh. A page has `load(params)` and `render(data, params)`.
-import { token } from "./api.js";
+// Shows the page that the address names, and keeps it fresh.
+import { dropKeys, track } from "./actions.js";
+import { signingOut, token } from "./api.js";
 import { sweepCharts } from "./chart.js";
 import { h, replace } from "./dom.js";
 import { capital } from "./format.js";
-import * as answers from "./pages/answers.js";
-import * as coverage from "./pages/coverage.js";
-import * as overview from "./pages/overview.js";
-import * as series from "./pages/series.js";
+import { NAV, TABS } from "./navigation.js";
+import * as PAGES from "./pages/index.js";
 import { signIn } from "./pages/sign-in.js";
-import * as strictness from "./pages/strictness.js";
-import { current } from "./route.js";
+import { redraw } from "./redraw.js";
+import { current, link } from "./route.js";
 
-const PAGES = new Map(Object.entries({ overview, series, answers, strictness, coverage }));
 const REFRESH_EVERY = 10_000;
-const CONTROLS = "a, button, input";
-const [main, notice, signOut] = ["main", "#notice", "#sign-out"].map((selector) => document.querySelector(selector));
+const [main, notice, signOut, nav] = ["main", "#notice", "#sign-out", ".top nav"].map((each) =>
+  document.querySelector(each),
+);
+/** How far each entry of the history was scrolled. */
+const positions = new Map();
 
 let turn = 0;
+let loading = 0;
 let shown = {};
 
+/** Loads the page and draws it. A later call supersedes this one. */
 async function show({ refreshing = false } = {}) {
   const own = ++turn;
   const { page, params } = current();
-  main.ariaBusy = String(!refreshing);
+  const subject = JSON.stringify([page, params.tenant, params.domain, params.alert]);
+  if (!refreshing) main.ariaBusy = "true";
+  loading++;
   try {
-    if (!PAGES.has(page)) throw new Error("there is no such page");
-    const data = await PAGES.get(page).load(params);
+    if (!PAGES[page]) throw new Error("there is no such page");
+    const data = await PAGES[page].load(params, subject === shown.subject ? shown.data : undefined);
+    if (refreshing) await pointerReleased();
     if (own !== turn) return;
     const content = JSON.stringify(data);
     notice.hidden = true;
-    if (refreshing && (content === shown.content || isInUse())) return;
-    const subject = JSON.stringify([page, params.tenant, params.domain, params.alert]);
-    swap(page, PAGES.get(page).render(data, current().params, show), subject === shown.subject);
-    shown = { subject, content, live: PAGES.get(page).live };
+    if (!refreshing || content !== shown.content) draw(PAGES[page].render(data, current().params, reload), subject);
+    shown = { ...shown, data, content };
   } catch (error) {
     if (own === turn) fail(error, refreshing && shown.content);
   } finally {
+    loading--;
     if (own === turn) main.ariaBusy = "false";
   }
 }
 
+const reload = () => track(show());
+
+function refresh() {
+  if (shown.subject !== "sign-in" && !document.hidden && !loading) show({ refreshing: true });
+}
+
+/** Drawing would break off a click, a drag or an open menu. Each gets a few seconds to end. */
+async function pointerReleased() {
+  const isInUse = () => main.querySelector(CSS.supports("selector(:open)") ? ":active, select:open" : ":active");
+  for (let tries = 0; tries < 100 && isInUse(); tries++) await new Promise((resolve) => setTimeout(resolve, 100));
+}
+
 function fail(error, hasContent) {
-  if (error.status === 401) {
-    swap("sign-in", signIn(error, show));
-    shown = {};
-  } else if (hasContent) {
+  notice.hidden = !hasContent || error.status === 401;
+  if (!notice.hidden) {
     notice.textContent = `These figures are not up to date: ${error.message}.`;
-    notice.hidden = false;
+    return;
+  }
+  dropKeys();
+  if (error.status === 401) {
+    draw(signIn(error, reload), "sign-in");
   } else {
     const back = h("a", { href: "#/" }, "Back to the overview");
-    swap("error", h("section.card.alone", h("h1", "Nothing to show"), h("p", `${capital(error.message)}.`), back));
-    shown = { live: true };
+    draw(h("section.card.alone", h("h1", "Nothing to show"), h("p", `${capital(error.message)}.`), back), "error");
   }
 }
 
-/** Keeps the keyboard's place and the lists' scrolling when a page is drawn again. */
-function swap(page, content, isAgain = false) {
-  const focused = document.activeElement;
-  const place = [...main.querySelectorAll(CONTROLS)].indexOf(focused);
-  const scrolled = main.querySelector(".scrolls")?.scrollTop;
-  replace(main, content);
-  sweepCharts();
-  if (isAgain) {
-    const controls = [...main.querySelectorAll(CONTROLS)];
-    const isSame = (each) => each.href === focused.href && each.textContent === focused.textContent;
-    const same = place >= 0 && ([controls[place], ...controls].find((each) => each && isSame(each)) ?? controls[place]);
-    if (scrolled) main.querySelector(".scrolls")?.scrollTo(0, scrolled);
-    if (same) same.focus({ preventScroll: true });
-    if (same && focused.type === "search") same.setSelectionRange(focused.selectionStart, focused.selectionEnd);
+function draw(content, subject) {
+  if (!history.state) history.replaceState(Math.random(), "");
+  const [entry, isSameView] = [history.state, history.state === shown.entry];
+  if (subject === shown.subject && subject !== "sign-in") {
+    redraw(main, content, isSameView);
   } else {
+    replace(main, content);
     scrollTo(0, 0);
     (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
   }
+  if (!isSameView && positions.has(entry)) scrollTo(0, positions.get(entry));
+  shown = { subject, entry };
+  sweepCharts();
   document.title = `${main.querySelector("h1")?.textContent} · TCVA`;
   signOut.hidden = !token.get();
-  for (const each of document.querySelectorAll(".top nav a")) {
-    each.ariaCurrent = each.hash === `#/${page === "overview" ? "" : page}` && !current().params.domain ? "page" : null;
-  }
+  const { page, params } = current();
+  const isTab = params.domain && TABS.some((each) => each.page === page);
+  const navLink = (each) =>
+    h("a", { href: link(each.page), "aria-current": each.page === page && !isTab && "page" }, each.label);
+  redraw(nav, NAV.map(navLink));
 }
 
-function isInUse() {
-  return !getSelection().isCollapsed || main.querySelector(".chart:hover canvas, dialog[open], :active") !== null;
-}
-
-function refresh() {
-  if (shown.live && !document.hidden && main.ariaBusy === "false") show({ refreshing: true });
-}
-
-addEventListener("hashchange", () => show());
+history.scrollRestoration = "manual";
+addEventListener("hashchange", () => {
+  positions.set(shown.entry, scrollY);
+  reload();
+});
 document.addEventListener("visibilitychange", refresh);
 setInterval(refresh, REFRESH_EVERY);
-signOut.addEventListener("click", () => {
-  token.forget();
-  show();
+signOut.onclick = signingOut(() => {
+  // The conversations must go at once, even if the sidecar is slow to answer.
+  document.querySelector("dialog")?.close();
+  draw(null, "signed-out");
+  reload();
 });
-addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
-  // While the next page loads, a key would act on the last one.
-  if (main.ariaBusy === "true") return;
-  const target = [...main.querySelectorAll("[aria-keyshortcuts]")].find((each) => each.ariaKeyShortcuts === event.key);
-  if (!target) return;
-  event.preventDefault();
-  if (target.matches("input")) target.focus();
-  else target.click();
-});
-show();
+reload();

@@ -4,6 +4,8 @@ import * as format from "./format.js";
 
 const FONT = "12px system-ui, sans-serif";
 const live = new Set();
+let pointer;
+addEventListener("mousemove", (event) => (pointer = event));
 const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => live.forEach(({ plot }) => plot.redraw()));
@@ -19,6 +21,7 @@ export function sweepCharts() {
 
 /**
  * `lines` have `values`, a `colour` and perhaps `dashed`. `spans` are shaded and `marks` are upright lines.
+ * If the first two lines are an `edge`, the low one and the high one, the band between them is filled.
  * `describe(place)` gives the text for a point. Returns the element, whose `update(lines)` takes new values.
  */
 export function chart({ label, times, step, lines, limits, show, describe, spans = [], marks = [], height = 170 }) {
@@ -45,6 +48,7 @@ export function chart({ label, times, step, lines, limits, show, describe, spans
       { ...axis, size: 46, space: 32, values: (_, ticks) => ticks.map(show) },
     ],
     series: [{}, ...lines.map(lineOptions)],
+    bands: lines[0].edge ? [{ series: [2, 1], fill: colour("band") }] : [],
     hooks: {
       drawAxes: [(plot) => annotate(plot, spans, marks, end)],
       setCursor: [
@@ -56,13 +60,24 @@ export function chart({ label, times, step, lines, limits, show, describe, spans
     },
   };
   const plot = new uPlot(options, data(lines), element);
-  const observer = new ResizeObserver(() => plot.setSize({ width: element.clientWidth, height }));
+  const observer = new ResizeObserver(() => {
+    plot.setSize({ width: element.clientWidth, height });
+    requestAnimationFrame(() => followPointer(plot));
+  });
   observer.observe(element);
   live.add({ plot, observer });
   return Object.assign(element, { update: (changed) => plot.setData(data(changed)) });
 }
 
-function lineOptions({ colour: name, dashed }) {
+/** A chart that is drawn again under a resting pointer gets no event, so it would lose its tip. */
+function followPointer(plot) {
+  if (!pointer || !plot.over.contains(document.elementFromPoint(pointer.x, pointer.y))) return;
+  const { left, top } = plot.over.getBoundingClientRect();
+  plot.setCursor({ left: pointer.x - left, top: pointer.y - top });
+}
+
+function lineOptions({ colour: name, dashed, edge }) {
+  if (edge) return { width: 0, points: { show: false } };
   // A point between two gaps has no line, so it is drawn as a dot.
   const lonely = (plot, line) => {
     const values = plot.data[line];

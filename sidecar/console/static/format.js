@@ -20,10 +20,13 @@ export function percent(value) {
   return `${(value * 100).toFixed(value === 0 || value === 1 || (value >= 0.1 && value < 0.99) ? 0 : 1)}%`;
 }
 
+/** The 95% interval of an estimate, with each end formatted by `show`. */
+export const interval = ({ low, high }, show) => `${show(low)} to ${show(high)}`;
+
 export const valueOf = ({ signal }) => (signal === "score" ? score : percent);
 
 export function signalName({ signal, criterion }) {
-  return signal === "score" ? words(criterion) : words(signal);
+  return signal === "score" ? words(criterion) : signal === "hallucinated" ? "Flagged as hallucinated" : words(signal);
 }
 
 export const seconds = (time) => (typeof time === "number" ? time : Date.parse(time) / 1000);

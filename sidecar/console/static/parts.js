@@ -1,6 +1,8 @@
 // Small pieces that several pages show.
+import { action } from "./actions.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
+import { TABS } from "./navigation.js";
 import { link, linkWith } from "./route.js";
 
 export const HEALTH = {
@@ -56,14 +58,17 @@ export const ranges = (names, chosen) =>
     chosen,
   );
 
-/** `columns` are titles, and one that starts with # holds numbers. On a phone each row becomes a block. */
-export function table(columns, rows) {
+/**
+ * `columns` are titles, and one that starts with # holds numbers. On a phone each row becomes a block.
+ * `heading(title)` may give a heading's attributes and content.
+ */
+export function table(columns, rows, heading = (title) => [{}, title]) {
   const kind = (place) => (columns[place].startsWith("#") ? ".number" : "");
   const titles = columns.map((column) => column.replace(/^#/, ""));
   const cell = (content, place) => h(`td${kind(place)}`, { "data-title": titles[place] }, content);
   const head = h(
     "tr",
-    titles.map((title, place) => h(`th${kind(place)}`, { scope: "col" }, title)),
+    titles.map(heading).map(([more, content], place) => h(`th${kind(place)}`, { scope: "col", ...more }, content)),
   );
   return h(
     "div.table",
@@ -86,43 +91,62 @@ export function figure(label, value, note) {
   return h("div.figure", h("dt", label), h("dd", h("strong", value), note && h("small", note)));
 }
 
-/** A button that says how its action went. The action may return the new label. */
-export function action(label, run, kind = "") {
-  const onclick = async () => {
-    button.textContent = await run().then(
-      (outcome) => outcome ?? label,
-      (error) => format.capital(error.message),
-    );
-  };
-  const button = h(`button${kind}`, { type: "button", "aria-live": "polite", onclick }, label);
-  return button;
+/** An estimate from the API: its value, with its 95% interval and the number of answers that it rests on. */
+export function estimated(estimate, show, noun = "answer") {
+  if (!estimate?.answers) return show(null);
+  const title = `From ${format.counted(estimate.answers, noun)}, with a 95% interval`;
+  const note = `${format.interval(estimate, show)}, of ${format.count(estimate.answers)}`;
+  return h("span.estimate", { title }, h("strong", show(estimate.value)), " ", h("small", note));
 }
 
-export function code(text) {
-  const block = h("pre", { tabindex: 0 }, text);
+export const share = (estimate, noun) => estimated(estimate, format.percent, noun);
+export const meanScore = (estimate) => estimated(estimate, format.score);
+
+/** Says so if a list holds only some of what there is. */
+export function cutNotice(shown, total, noun) {
+  return shown < total && h("p.cut", `Showing ${format.count(shown)} of ${format.count(total)} ${noun}.`);
+}
+
+const LETTERS = /\p{L}/gu;
+const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/gu;
+
+/** Browsers go by the first letter, which scrambles Arabic or Hebrew that starts with a product's name. */
+export function direction(content) {
+  const start = content.slice(0, 1000);
+  return (start.match(RIGHT_TO_LEFT)?.length ?? 0) > 0.3 * (start.match(LETTERS)?.length ?? 0) ? "rtl" : "ltr";
+}
+
+/** An element that holds text from a conversation. */
+export function text(selector, ...content) {
+  const element = h(selector, content);
+  return Object.assign(element, { dir: direction(element.textContent) });
+}
+
+export function code(content) {
+  const block = h("pre", { tabindex: 0 }, content);
   const copy = async () => {
+    // Browsers offer the clipboard only over HTTPS and on loopback, and may refuse it there too.
+    if (
+      await navigator.clipboard?.writeText(content).then(
+        () => true,
+        () => false,
+      )
+    )
+      return "Copied.";
     getSelection().selectAllChildren(block);
-    // Browsers offer the clipboard only over HTTPS and on loopback.
-    if (!navigator.clipboard) return "Selected";
-    await navigator.clipboard.writeText(block.textContent);
-    return "Copied";
+    return "Selected: copy it with the keyboard.";
   };
   return h("div.code", block, action("Copy", copy));
 }
 
 /** The title and tabs of the pages about one series, or about a domain as a whole. */
 export function seriesHead(page, { tenant, domain }, ...aside) {
-  const tabs = {
-    series: "Health",
-    answers: "Answers",
-    ...(tenant && { strictness: "Strictness" }),
-    coverage: "Coverage",
-  };
-  const tab = ([name, label]) =>
-    h("a", { href: link(name, { tenant, domain }), "aria-current": name === page && "page" }, label);
+  const tabs = TABS.filter((each) => tenant || each.ofDomain);
+  const tab = (each) =>
+    h("a", { href: link(each.page, { tenant, domain }), "aria-current": each.page === page && "page" }, each.label);
   return [
     h("div.title", h("h1", seriesName({ tenant, domain }, tenant && link("series", { domain }))), aside),
-    h("nav.tabs", { "aria-label": "Pages of this series" }, Object.entries(tabs).map(tab)),
+    h("nav.tabs", { "aria-label": "Pages of this series" }, tabs.map(tab)),
   ];
 }
 
@@ -146,16 +170,20 @@ export function answerLink(row, href, { open = false, withTenant = false } = {})
     format.ago(row.time),
     row.copies > 1 && `${row.copies} times`,
     variantName(row),
-    row.label && `labelled ${row.label}`,
   ];
-  const { verdict: name, criterion, text } = row.worst;
+  const { verdict: name, criterion } = row.worst;
   const grade = name ? verdict(name, criterion) : h("span.verdict", h("b", row.grade));
   return h(
     "a.answer-link",
     { href, "aria-current": open && "true" },
-    h("span.line", grade, criterion && criterion !== "faithfulness" && h("small", criterion)),
-    h("q", { dir: "auto" }, text),
-    row.question && h("small.asked", { dir: "auto" }, row.question),
+    h(
+      "span.line",
+      grade,
+      criterion && criterion !== "faithfulness" && h("small", criterion),
+      row.label && h(`span.label.${row.label}`, `labelled ${row.label}`),
+    ),
+    text("q", row.worst.text),
+    row.question && h("small.asked", text("bdi", row.question)),
     h("small", facts.filter(Boolean).join(" · ")),
   );
 }

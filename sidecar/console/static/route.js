@@ -22,5 +22,5 @@ export function linkWith(changes) {
 
 /** Notes a change that the page has already shown, with no reload and no entry in the history. */
 export function remember(changes) {
-  history.replaceState(null, "", linkWith(changes));
+  history.replaceState(history.state, "", linkWith(changes));
 }

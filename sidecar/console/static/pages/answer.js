@@ -1,8 +1,9 @@
 // One answer: each claim beside its evidence and the judge's reason.
+import { action } from "../actions.js";
 import { call } from "../api.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { action, choices, empty, time, variantName, verdict } from "../parts.js";
+import { choices, empty, time, variantName, verdict } from "../parts.js";
 
 const text = (selector, ...content) => h(`${selector}.text`, { dir: "auto" }, content);
 

@@ -1,8 +1,9 @@
 // The kept answers of a series, worst first, beside the one that is open.
+import { action } from "../actions.js";
 import { call, get } from "../api.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { action, answerLink, choices, empty, opening, seriesHead } from "../parts.js";
+import { answerLink, choices, empty, opening, seriesHead } from "../parts.js";
 import { linkWith } from "../route.js";
 import { answerCard } from "./answer.js";
 

@@ -5,7 +5,6 @@ import * as format from "../format.js";
 import { card, empty, figure, meter, ranges, seriesHead, seriesName, table, time } from "../parts.js";
 import { link } from "../route.js";
 
-export const live = true;
 export const load = ({ tenant, domain, range }) => get("coverage", { tenant, domain, range });
 
 export function render(data) {

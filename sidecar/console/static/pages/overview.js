@@ -3,59 +3,118 @@ import { get } from "../api.js";
 import { sparkline } from "../chart.js";
 import { h, replace } from "../dom.js";
 import * as format from "../format.js";
-import { HEALTH, card, choices, code, empty, health, seriesName, table } from "../parts.js";
+import { HEALTH, card, choices, code, empty, health, meanScore, seriesName, share, table, time } from "../parts.js";
+import { redraw } from "../redraw.js";
 import { current, link, remember } from "../route.js";
 
 const ROWS_AT_ONCE = 100;
-const COLUMNS = ["Series", "Health", "Trend", "#Score", "#Hallucinated", "#Answers", "#Temperature"];
+const COLUMNS = ["Series", "Health", "Trend", "#Flagged", "#Score", "#Exchanges", "#Temperature"];
+/** What each column sorts by. The first click puts the worst or the largest first. */
+const ORDERS = {
+  health: (row, place) => place,
+  series: (row) => `${format.tenant(row.tenant)} ${row.domain}`,
+  flagged: (row) => (row.hallucinated == null ? null : -row.hallucinated),
+  score: (row) => row.score,
+  exchanges: (row) => -row.exchanges,
+  temperature: (row) => row.temperature,
+};
+const LARGEST_FIRST = ["flagged", "exchanges"];
+const names = new Intl.Collator(undefined, { numeric: true });
 
-export const live = true;
 export const load = () => get("overview");
 
-export function render({ series }, params) {
+export function render({ series, since }, params) {
   if (!series.length) return firstSteps();
-  const [filters, list] = [h("div"), h("section.card.flush.overview")];
+  const [totals, filters, list] = [h("span.muted"), h("div"), h("section.card.flush.overview")];
   const draw = (changes = {}) => {
     remember(changes);
-    const { q = "", health: wanted, rows = ROWS_AT_ONCE } = current().params;
-    const terms = q.toLowerCase().split(/[\s/]+/);
-    const found = series.filter((row) => terms.every((term) => searchText(row).includes(term)));
-    const shown = found.filter((row) => !wanted || row.health === wanted);
+    const { health: wanted, rows = ROWS_AT_ONCE, sort } = current().params;
+    const found = matching(series, current().params);
+    const shown = sorted(
+      found.filter((row) => !wanted || row.health === wanted),
+      sort,
+    );
     const more = h(
       "button.more",
       { onclick: () => draw({ rows: Number(rows) + ROWS_AT_ONCE }) },
       `Show more of the ${format.count(shown.length)}`,
     );
+    const heading = (title) => sortable(title, sort, (order) => draw({ sort: order }));
+    replace(totals, headline(shown), time(since));
     replace(filters, healthFilter(series, found, wanted));
-    replace(
-      list,
-      shown.length ? table(COLUMNS, shown.slice(0, rows).map(cells)) : empty("No series fits."),
+    redraw(list, [
+      shown.length ? table(COLUMNS, shown.slice(0, rows).map(cells), heading) : empty("No series fits."),
       shown.length > rows && more,
-    );
+    ]);
   };
   const search = h("input", {
     type: "search",
     value: params.q,
-    placeholder: "Search tenants and domains",
+    placeholder: "Search tenants and domains  /",
     "aria-label": "Search tenants and domains",
     "aria-keyshortcuts": "/",
     oninput: () => draw({ q: search.value, rows: null }),
-    onkeydown: (event) => event.key === "Enter" && list.querySelector("a")?.click(),
+    onkeydown: (event) => event.key === "Enter" && list.querySelector("tbody a")?.click(),
   });
+  const picker = (name, any, options) => select(name, [["", any], ...options], params[name], draw);
+  const exact = (name) => {
+    const present = new Set([params[name], ...series.map((row) => row[name])].filter(Boolean));
+    const options = [...present].sort(names.compare).map((each) => [each, each]);
+    return (present.size > 1 || params[name]) && picker(name, `All ${name}s`, options);
+  };
+  const orders = Object.keys(ORDERS).map((name) => [name, `By ${name}`]);
   draw();
   return [
-    h("div.title", h("h1", "Overview"), h("span.muted", headline(series))),
-    h("div.toolbar", search, filters),
+    h("div.title", h("h1", "Overview"), totals),
+    h("div.toolbar", search, exact("tenant"), exact("domain"), picker("sort", "Worst first", orders.slice(1)), filters),
     list,
+    h("p.cut", "Flagged is the share that the judge calls hallucinated, with its 95% interval and count."),
   ];
 }
 
-const searchText = (row) => `${format.tenant(row.tenant)} ${row.domain}`.toLowerCase();
+function select(name, options, chosen, draw) {
+  const onchange = ({ target }) => draw({ [name]: target.value, rows: null });
+  return h(
+    `select.${name}`,
+    { "aria-label": format.capital(name), onchange },
+    options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
+}
 
-function headline(series) {
-  const own = series.filter((row) => row.tenant != null);
+/** Rows whose name is a search term come before those that only contain it. */
+function matching(series, { q = "", tenant, domain }) {
+  const terms = q.toLowerCase().split(/[\s/]+/);
+  const own = (row) => [format.tenant(row.tenant).toLowerCase(), row.domain.toLowerCase()];
+  const exactness = (row) => own(row).filter((name) => terms.includes(name) || name === q.toLowerCase()).length;
+  return series
+    .filter((row) => (!tenant || row.tenant === tenant) && (!domain || row.domain === domain))
+    .filter((row) => terms.every((term) => own(row).join(" ").includes(term)))
+    .sort((one, other) => exactness(other) - exactness(one));
+}
+
+/** `order` is a column's name, with a minus to reverse it. Rows without a value stay last. */
+function sorted(rows, order = "") {
+  const [name, sign] = order.startsWith("-") ? [order.slice(1), -1] : [order, 1];
+  if (!Object.hasOwn(ORDERS, name)) return rows;
+  const compare = (one, other) => (typeof one === "string" ? names.compare(one, other) : one - other);
+  return rows
+    .map((row, place) => [ORDERS[name](row, place), row])
+    .sort(([one], [other]) => (one == null) - (other == null) || sign * compare(one, other))
+    .map(([, row]) => row);
+}
+
+function sortable(title, order = "health", choose) {
+  const name = title.toLowerCase();
+  if (!Object.hasOwn(ORDERS, name)) return [{}, title];
+  const rises = (order === name) !== LARGEST_FIRST.includes(name);
+  const state = [name, `-${name}`].includes(order) && (rises ? "ascending" : "descending");
+  return [{ "aria-sort": state }, h("button", { onclick: () => choose(order === name ? `-${name}` : name) }, title)];
+}
+
+function headline(rows) {
+  const own = rows.filter((row) => row.tenant != null);
   const answers = own.reduce((sum, row) => sum + row.answers, 0);
-  return `${format.counted(answers, "answer")} scored in ${format.count(own.length)} series over the last 24 hours`;
+  return `${format.counted(answers, "answer")} scored in ${format.count(own.length)} series since `;
 }
 
 function healthFilter(all, found, wanted) {
@@ -78,9 +137,12 @@ function cells(row) {
     h("a.name", { href: link(page, { tenant, domain }) }, seriesName(row)),
     row.alerts.length ? h("div.alerts", row.alerts.map(alertChip)) : health(row.health),
     row.trend.length > 0 && sparkline(row.trend, row.health),
-    [row.criterion && row.criterion !== "faithfulness" && h("small", `${row.criterion} `), format.score(row.score)],
-    format.percent(row.hallucinated),
-    format.count(row.answers),
+    share(row.estimates.hallucinated),
+    [
+      row.criterion && row.criterion !== "faithfulness" && h("small", `${row.criterion} `),
+      meanScore(row.estimates.score),
+    ],
+    format.count(row.exchanges),
     format.temperature(row.temperature),
   ];
 }

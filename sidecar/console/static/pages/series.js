@@ -1,13 +1,15 @@
 // One series: what fires, the answers behind it, the history, and what changed.
-import { call, get } from "../api.js";
+import { action, confirmed } from "../actions.js";
+import { get, post } from "../api.js";
 import { chart } from "../chart.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import {
-  action,
   answerLink,
   card,
+  cutNotice,
   empty,
+  estimated,
   health,
   meter,
   opening,
@@ -28,15 +30,13 @@ const ENDINGS = {
   config_changed: "Ended by a change of config",
 };
 
-export const live = true;
-
 export async function load({ tenant, domain, range, alert }) {
   const series = await get("series", { tenant, domain, range, alert });
   const focus = series.alerts.find((each) => each.focus);
   return { series, focus, kept: await get("answers", { tenant, domain, alert: focus?.id }) };
 }
 
-export function render({ series, focus, kept }) {
+export function render({ series, focus, kept }, params, reload) {
   const isDomain = series.tenant == null;
   const temperature = !isDomain && h("span.muted", `temperature ${series.temperature}`);
   const offered = isDomain ? ["6h", "24h"] : ["1h", "6h", "24h", "7d", "30d", "1y"];
@@ -48,7 +48,7 @@ export function render({ series, focus, kept }) {
       temperature,
       ranges(offered, series.range),
     ),
-    focus && banner(focus, series),
+    focus && banner(focus, series, reload),
     h(
       "div.columns",
       h("div.stack", charts(series), variants(series, focus), alerts(series)),
@@ -62,9 +62,11 @@ export function render({ series, focus, kept }) {
   ];
 }
 
-function banner(alert, series) {
+function banner(alert, series, reload) {
   const show = format.valueOf(alert);
-  const subject = alert.signal === "score" ? `${format.signalName(alert)} ` : `${format.signalName(alert)} answers `;
+  const subject = `${{ hallucinated: "Answers flagged as hallucinated", refused: "Refused answers" }[alert.signal] ?? format.signalName(alert)} `;
+  const range = format.interval({ low: alert.present_low, high: alert.present_high }, show);
+  const learned = series.alerts.filter((each) => each.learned && !each.ended_at);
   const change = alert.learned
     ? `went from ${show(alert.usual)} to ${show(alert.present)}`
     : `reached ${show(alert.present)}, past the line at ${show(alert.usual)}`;
@@ -84,31 +86,25 @@ function banner(alert, series) {
         "p",
         "Since about ",
         time(alert.started_at),
-        ` (${format.ago(alert.started_at)}), over ${format.counted(alert.answers, "answer")}.`,
+        ` (${format.ago(alert.started_at)}), over ${format.counted(alert.answers, "answer")}; likely ${range}.`,
         suspect,
         " ",
         state,
       ),
     ),
-    !alert.ended_at && alert.learned && acceptance(series),
+    learned.length > 0 && acceptance(series, learned, reload),
   );
 }
 
-function acceptance({ tenant, domain }) {
-  const accept = async () => {
-    await call("POST", "accept", { tenant, domain });
-    dialog.close();
-    Object.assign(opener, { textContent: "Accepted: it ends shortly", disabled: true });
-  };
+function acceptance({ tenant, domain }, learned, reload) {
+  if (learned.every((alert) => alert.accepted)) return h("button", { disabled: true }, "Accepted: it ends shortly");
   const whose = tenant == null ? "this domain and all its tenants" : "this series";
-  const dialog = h(
-    "dialog",
-    h("h2", "Accept this as the new level?"),
-    h("p", `The learned alerts that now fire for ${whose} end, and the present level becomes the usual one.`),
-    h("div.line", h("button", { onclick: () => dialog.close() }, "Cancel"), action("Accept", accept, ".primary")),
-  );
-  const opener = h("button", { onclick: () => dialog.showModal() }, "Accept new level");
-  return [opener, dialog];
+  const effect = `The learned alerts that now fire for ${whose} end, and the present level becomes the usual one. Floors and ceilings go on firing.`;
+  return action("Accept new level", async () => {
+    if (!(await confirmed("Accept this as the new level?", effect, "Accept"))) return;
+    await post("accept", { tenant, domain });
+    await reload();
+  });
 }
 
 function charts(series) {
@@ -123,7 +119,9 @@ function charts(series) {
   const key = h(
     "p.key",
     h("span.dashes", "usual level"),
+    h("span.band", "95% interval"),
     h("span.wash", "alert"),
+    h("span", "since ", time(series.since)),
     h("span", `one point: ${format.duration(series.step)}`),
   );
   return h(
@@ -137,7 +135,7 @@ function charts(series) {
 }
 
 function signalCard(signal, series) {
-  const { values, answers, usual } = signal;
+  const { values, lows, highs, answers, usual } = signal;
   const [show, name] = [format.valueOf(signal), format.signalName(signal)];
   const own = series.alerts.filter(
     (alert) => alert.signal === signal.signal && (alert.signal !== "score" || alert.criterion === signal.criterion),
@@ -156,17 +154,21 @@ function signalCard(signal, series) {
     signal.detectable &&
     h("small.detectable", `A change of ${show(signal.detectable).replace("%", " points")} would show within an hour`);
   const firing = own.find((alert) => !alert.ended_at);
-  const lately = (firing ?? signal).present;
+  const lately = firing
+    ? { value: firing.present, low: firing.present_low, high: firing.present_high, answers: firing.answers }
+    : signal.lately;
   const figures = h(
-    "span",
-    h("strong", show(lately ?? signal.mean)),
-    lately == null ? " on average" : " lately",
-    usual != null && `, usually ${show(usual)}`,
+    "dl.levels",
+    h("div", h("dt", `In ${series.range}`), h("dd", estimated(signal.estimate, show))),
+    lately && h("div", h("dt", firing ? "Since the alert" : "Lately"), h("dd", estimated(lately, show))),
+    usual != null && h("div", h("dt", "Usually"), h("dd", h("strong", show(usual)))),
   );
   const plot = chart({
     ...series,
     label: `${name} over time, ${show(signal.mean)} on average`,
     lines: [
+      { values: lows, edge: true },
+      { values: highs, edge: true },
       { values: values.map(() => usual), colour: "muted", dashed: true },
       { values, colour: firing ? "bad" : "accent" },
     ],
@@ -174,13 +176,16 @@ function signalCard(signal, series) {
       from: format.seconds(alert.started_at),
       to: alert.ended_at && format.seconds(alert.ended_at),
     })),
-    describe: (place) => `${show(values[place])} of ${format.counted(answers[place], "answer")}`,
+    describe: (place) =>
+      answers[place]
+        ? `${show(values[place])} (${format.interval({ low: lows[place], high: highs[place] }, show)}) of ${format.count(answers[place])}`
+        : "no answers",
     height: 150,
     show,
     limits: limits(signal),
     marks,
   });
-  return card(name, figures, plot, detectable);
+  return card(name, null, figures, plot, detectable);
 }
 
 /** The scale is several times the usual loss, so that noise looks like noise. */
@@ -198,21 +203,20 @@ function variants(series, focus) {
   const wanted = (each, place) => place < 2 || isFocus(each);
   const change = (each) => {
     const show = format.valueOf(each);
-    return [
-      each.before != null && h("span.muted", show(each.before), " → "),
-      h(each.moved ? "b.bad" : "span", show(each.since)),
-    ];
+    return h(
+      "span.change",
+      each.before != null && [h("span.muted", estimated(each.estimates.before, show)), "→"],
+      h(each.moved ? "span.bad" : "span", estimated(each.estimates.since, show)),
+    );
   };
   const row = (variant) => [
     [h("span.name", variantName(variant) || "Not stated"), variant.moved && h("span.verdict.none", h("b", "moved"))],
     format.seconds(variant.first_seen) < series.times[2] ? h("span.muted", "earlier") : time(variant.first_seen),
-    format.count(variant.answers),
     ...variant.signals.filter(wanted).map(change),
   ];
   const columns = [
     "Version",
     "First seen",
-    "#Answers",
     ...series.variants[0].signals.filter(wanted).map((each) => `#${format.signalName(each)}`),
   ];
   const among = series.tenant == null && `, in the tenants with the most bad answers`;
@@ -220,6 +224,7 @@ function variants(series, focus) {
     "By model and prompt version",
     ["before → since ", time(series.split), among],
     table(columns, series.variants.map(row)),
+    cutNotice(series.variants.length, series.all_variants, "versions"),
   );
 }
 
@@ -254,12 +259,13 @@ function worstAnswers({ tenant, domain }, kept) {
   );
 }
 
-function tenants({ tenants, domain }) {
+function tenants({ tenants, all_tenants, domain }) {
   const row = (tenant) => h("a.source", { href: link("series", { tenant, domain }) }, tenant);
   return card(
     "Tenants with the most bad answers",
-    h("a", { href: link("overview", { q: domain }) }, "See all"),
+    h("a", { href: link("overview", { domain }) }, "See all"),
     tenants.map(row),
+    cutNotice(tenants.length, all_tenants, "tenants"),
   );
 }
 

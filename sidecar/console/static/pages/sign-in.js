@@ -10,8 +10,7 @@ export function signIn(error, done) {
   const lasting = h("input", { type: "checkbox" });
   const onsubmit = (event) => {
     event.preventDefault();
-    // A header cannot carry every character, and a token that is sent wrong is simply not known.
-    token.set(field.value.trim().replace(/[^ -~]/g, "?"), lasting.checked);
+    token.set(field.value.trim(), lasting.checked);
     done();
   };
   const isRoutine = !hadToken && error.message.startsWith("a token is needed");

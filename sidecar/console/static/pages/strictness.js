@@ -3,7 +3,7 @@ import { get } from "../api.js";
 import { chart } from "../chart.js";
 import { h, replace } from "../dom.js";
 import * as format from "../format.js";
-import { card, choices, code, empty, figure, ranges, seriesHead, table, verdict } from "../parts.js";
+import { card, choices, code, cutNotice, empty, figure, ranges, seriesHead, table, verdict } from "../parts.js";
 import { remember } from "../route.js";
 
 export const load = ({ tenant, domain, range, criterion }) => get("strictness", { tenant, domain, range, criterion });
@@ -113,12 +113,17 @@ export function render(data, params) {
   );
 }
 
-function headline({ temperatures, means, histograms, answers }, chosen, now) {
-  const low = (place) => format.percent(histograms[place].slice(0, 5).reduce((sum, each) => sum + each) / answers);
+function headline({ temperatures, estimates, answers }, chosen, now) {
+  const estimate = (label, each, show) =>
+    figure(
+      label,
+      show(each[chosen].value),
+      `${format.interval(each[chosen], show)}; currently ${show(each[now].value)}`,
+    );
   return [
     figure("Temperature", temperatures[chosen].toFixed(2), `currently ${temperatures[now]}`),
-    figure("Mean score", means[chosen].toFixed(3), `currently ${means[now].toFixed(3)}`),
-    figure("Below 0.5", low(chosen), `currently ${low(now)}`),
+    estimate("Mean score", estimates.mean, (value) => value.toFixed(3)),
+    estimate("Below 0.5", estimates.below_half, format.percent),
     figure("Answers", format.count(answers), "no judge call"),
   ];
 }
@@ -130,7 +135,7 @@ function bars(counts, answers) {
     const column = h("span.bar", { style: { height: `${Math.sqrt(count / answers) * 120}px` } });
     return h(
       "div",
-      { title: `${range}: ${format.counted(count, "answer")}` },
+      { title: `${range}: ${format.percent(count / answers)} of ${format.counted(answers, "answer")}` },
       h("small", count > 0 && format.percent(count / answers)),
       column,
       h("small.tick", (place / counts.length).toFixed(1)),
@@ -139,7 +144,7 @@ function bars(counts, answers) {
   return counts.map(bar);
 }
 
-function tallyTable({ tallies }, chosen, now) {
+function tallyTable({ tallies, answers: all }, chosen, now) {
   const row = ({ tally, answers, scores }) => [
     h(
       "span.line",
@@ -149,5 +154,9 @@ function tallyTable({ tallies }, chosen, now) {
     h("span.muted", format.score(scores[now])),
     h("b", format.score(scores[chosen])),
   ];
-  return table(["Claims", "#Answers", "#Current score", "#Chosen score"], tallies.map(row));
+  const shown = tallies.reduce((sum, each) => sum + each.answers, 0);
+  return [
+    table(["Claims", "#Answers", "#Current score", "#Chosen score"], tallies.map(row)),
+    cutNotice(shown, all, "answers: the commonest with a flag and without"),
+  ];
 }

@@ -1,0 +1,8 @@
+// The pages, by their name in the address. Each has two functions:
+// - `load(params, previous)` fetches its data. `previous` is its last data, if that was about the same series.
+// - `render(data, params, reload)` gives its elements. It is called again whenever a refresh brings other data.
+export * as answers from "./answers.js";
+export * as coverage from "./coverage.js";
+export * as overview from "./overview.js";
+export * as series from "./series.js";
+export * as strictness from "./strictness.js";
