@@ -153,7 +153,7 @@ groups:
           or label_replace(
             (max by (namespace) (tcva_inbox_items{kind="exchanges"}) > 1000)
               > max by (namespace) (tcva_inbox_items{kind="exchanges"} offset 15m)
-            or sum by (namespace) (increase(tcva_exchanges_total{reason=~"inbox_full|expired"}[10m])) > 0,
+            or sum by (namespace) (increase(tcva_exchanges_total{reason=~"inbox_full|expired|overload"}[10m])) > 0,
             "place", "inbox", "", "")
           or label_replace(
             (sum by (namespace) (tcva_kafka_lag_records) > 1000)

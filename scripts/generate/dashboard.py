@@ -29,11 +29,13 @@ def _share(part: str, whole: str) -> str:
 
 
 def _hallucinated(by: str = "") -> str:
-    return _share(_rate("hallucinated_answers_total", SERIES, by), _rate("score_count", FAITHFULNESS, by))
+    return _share(
+        _rate("weighted_hallucinated_answers_total", SERIES, by), _rate("weighted_answers_total", FAITHFULNESS, by)
+    )
 
 
 def _mean_score(labels: str, by: str = "") -> str:
-    return _share(_rate("score_sum", labels, by), _rate("score_count", labels, by))
+    return _share(_rate("weighted_score_total", labels, by), _rate("weighted_answers_total", labels, by))
 
 
 def _quantile(quantile: float, metric: str, by: str = "le") -> str:
@@ -45,7 +47,7 @@ def _now() -> list[list[Json]]:
     judged = _rate("exchanges_total", f'{SERIES}, outcome="judged"')
     stats = [
         stat("Firing alerts", "Quality alerts that fire now.", "none", firing + OR_ZERO, red_from=1),
-        stat("Hallucinated", "The share of answers with an unsupported claim.", "percentunit", _hallucinated()),
+        stat("Hallucinated", "The share of all answers that the judge would flag.", "percentunit", _hallucinated()),
         stat("Faithfulness", "The mean score, each series at its own temperature.", "none", _mean_score(FAITHFULNESS)),
         stat(
             "Judged",
@@ -85,7 +87,7 @@ def _quality() -> list[list[Json]]:
     trends = [
         graph(
             "Hallucinated answers",
-            "The share of answers with an unsupported claim. A change of temperature does not move it.",
+            "The share of all answers that the judge would flag. A change of temperature does not move it.",
             "percentunit",
             {"{{domain}}": _hallucinated("domain")},
         ),
@@ -104,7 +106,13 @@ def _quality() -> list[list[Json]]:
             f"topk(10, {_hallucinated('tenant, domain')} and {enough})",
             value="Hallucinated",
         ),
-        graph("Claims by verdict", "For faithfulness.", "percentunit", {"{{verdict}}": claims}, stacked=True),
+        graph(
+            "Claims by verdict",
+            "For faithfulness, among judged answers.",
+            "percentunit",
+            {"{{verdict}}": claims},
+            stacked=True,
+        ),
         graph(
             "Temperature",
             "The strictest in each domain. A step here explains a step in the scores.",
@@ -123,6 +131,12 @@ def _coverage() -> list[list[Json]]:
         [
             graph(
                 "Exchanges by outcome", "How sampled exchanges ended.", "cps", {"{{outcome}} {{reason}}": ended}, True
+            ),
+            graph(
+                "Answers behind the rates",
+                "Scored in each window. With 100, a share of 4% may be anything from 1% to 10%.",
+                "short",
+                {"{{domain}}": _rate("score_count", FAITHFULNESS, "domain", function="increase")},
             ),
             graph("Answers with no score", "By cause.", "cps", {"{{criterion}} {{reason}}": unscored}, True),
             graph("What was read", "By fate, over all tenants.", "cps", {"{{fate}} {{reason}}": read}, True),

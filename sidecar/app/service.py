@@ -21,7 +21,6 @@ from sidecar.core.errors import IncompatibleStore, StoreUnavailable, UserError
 from sidecar.core.loops import RETRY_PAUSE, log, repeat, wait_for, warn
 from sidecar.examples.pinning import Pinner
 from sidecar.http.app import make_app
-from sidecar.judging.budgets import Budgets
 from sidecar.judging.cache import VerdictCache
 from sidecar.judging.evaluator import Evaluator
 from sidecar.judging.pool import JudgePool, Postponed
@@ -31,6 +30,10 @@ from sidecar.pipeline.intake import Intake
 from sidecar.pipeline.label_caps import IDLE
 from sidecar.pipeline.recorder import Recorder
 from sidecar.pipeline.worker import Worker
+from sidecar.sampling.budgets import Budgets
+from sidecar.sampling.sampler import Sampler
+from sidecar.sampling.screening import judges_in_use, stages
+from sidecar.sampling.suspects import SuspicionProjection
 from sidecar.sinks.base import Sink
 from sidecar.sinks.factory import open_sinks
 from sidecar.sources.http import HTTPSource
@@ -123,8 +126,8 @@ class Service:
         self._sinks += configured.results
         recorder = Recorder(store, policies, metrics, self._sinks)
         intake = self._intake = Intake(store, salt, policies, metrics, recorder)
-        evaluator = Evaluator(self.pool, VerdictCache(store), self._budgets)
-        worker = Worker(store, policies, self.pool, evaluator, recorder, intake.queued)
+        sampler = Sampler(store, policies, self.pool, Evaluator(self.pool, VerdictCache(store)), metrics)
+        worker = Worker(store, policies, self.pool, sampler, recorder, intake.queued)
         if kafka := policies().config.kafka:
             from sidecar.sources.kafka.source import KafkaSource
 
@@ -136,13 +139,16 @@ class Service:
                     tasks.create_task(self._kafka.run(stop))
                 tasks.create_task(Assembler(store, intake, policies).run(stop))
                 tasks.create_task(
-                    LedgerWriter(store, [AlertProjection(), SummaryProjection(), Pinner(series_behind)], policies).run(
-                        drained
-                    )
+                    LedgerWriter(
+                        store,
+                        [AlertProjection(), SummaryProjection(), SuspicionProjection(), Pinner(series_behind)],
+                        policies,
+                    ).run(drained)
                 )
                 tasks.create_task(AlertExporter(store, metrics.registry, policies).run(stop))
                 tasks.create_task(repeat(self._store_health.check, stop))
                 tasks.create_task(repeat(self._share_counts, stop))
+                tasks.create_task(sampler.run(stop))
                 tasks.create_task(repeat(self._follow_config, stop))
                 warming = tasks.create_task(self._warm_judges())
                 self._store_health.up = True
@@ -157,7 +163,7 @@ class Service:
         await asyncio.gather(*(asyncio.to_thread(sink.close) for sink in self._sinks))
 
     async def _warm_judges(self) -> None:
-        for settings in self.live.policies.judges():
+        for settings in judges_in_use(self.live.policies):
             with suppress(Postponed):
                 await self.pool.get(settings).start()
         self.warm.set()
@@ -171,9 +177,11 @@ class Service:
         await asyncio.to_thread(self.live.reload)
         policies = self.live.policies
         if len(self.pool.members) > 1:
-            await self.pool.close_unused(policies.judges())
+            await self.pool.close_unused(judges_in_use(policies))
         self.metrics.judge_up.clear()
         for pooled in sorted(self.pool.members.values(), key=lambda pooled: pooled.down):
             self.metrics.judge_up.labels(pooled.judge.name).set(not pooled.down)
-        self.metrics.show_policies(policies, lambda settings: self.pool.get(settings).judge, time.time() - IDLE)
+        self.metrics.show_policies(
+            policies, lambda settings: self.pool.get(stages(settings)[1]).judge, time.time() - IDLE
+        )
         return 1

@@ -11,6 +11,7 @@ from sidecar.examples.picker import erase_answers
 from sidecar.judging.cache import VerdictCache
 from sidecar.ledger.writer import LedgerWriter
 from sidecar.pipeline.label_caps import LabelCaps
+from sidecar.sampling.suspects import SuspicionProjection
 from sidecar.store.base import Store
 from sidecar.store.inbox import Timing
 
@@ -21,7 +22,7 @@ async def erase_tenant(store: Store, config: Config, tenant: str) -> dict[str, i
     # The inbox goes first, so that nothing waiting there can fill the other parts again.
     erased = {"waiting": await store.drop_queues(tenant_prefix(label), Timing(time.time(), config.inbox.horizon))}
     erased["series"] = await LedgerWriter(
-        store, [AlertProjection(detecting=False), SummaryProjection()], lambda: policies
+        store, [AlertProjection(detecting=False), SummaryProjection(), SuspicionProjection()], lambda: policies
     ).erase(label)
     await LabelCaps(store).erase(label)
     erased["verdicts"] = await VerdictCache(store).erase(tenant)

@@ -1,1 +1,1 @@
-"""Gets verdicts for one exchange: from the cache, or from a judge within its budget."""
+"""Gets verdicts for one exchange: from the cache, or from a judge."""

@@ -1,7 +1,4 @@
-"""Turns a sample into a result: tries the cache, reserves budget, calls the judge.
-
-The service and commands share it.
-"""
+"""Turns a sample into a result: tries the cache, then calls the judge. The service and commands share it."""
 
 import asyncio
 from collections.abc import Sequence
@@ -13,17 +10,12 @@ from sidecar.config.policy import Policy
 from sidecar.core.loops import despite_outage
 from sidecar.core.records import Sample
 from sidecar.core.results import Outcome, Result
-from sidecar.judging.budgets import Budgets, limits_of
 from sidecar.judging.cache import VerdictCache, cache_keys
-from sidecar.judging.pool import JudgePool, PooledJudge, Postponed
+from sidecar.judging.pool import JudgePool, PooledJudge
 from tcva.criteria import Criterion, triage
 from tcva.exchange import Exchange
-from tcva.judgement import NO_USAGE, Assessment, Judgement, Unscored, Usage
+from tcva.judgement import NO_USAGE, Assessment, Unscored, Usage
 from tcva.judges import JudgeFailed
-
-
-class _OverBudget(Exception):
-    pass
 
 
 class _Verdicts(NamedTuple):
@@ -36,9 +28,23 @@ def unjudged(sample: Sample, policy: Policy, outcome: Outcome, reason: str, usag
     return Result(sample=sample, outcome=outcome, reason=reason, temperature=policy.temperature, usage=usage)
 
 
+class Prepared(NamedTuple):
+    exchange: Exchange
+    """As the judge will see it."""
+    settled: dict[str, Assessment]
+    gradable: Sequence[Criterion]
+
+
+def prepare(sample: Sample, policy: Policy) -> Prepared:
+    """For a sample that has an exchange."""
+    assert sample.exchange
+    exchange = replace(sample.exchange, guidance=policy.guidance)
+    return Prepared(exchange, *triage(exchange, policy.criteria))
+
+
 class Evaluator:
-    def __init__(self, pool: JudgePool, cache: VerdictCache, budgets: Budgets | None = None) -> None:
-        self._pool, self._cache, self._budgets = pool, cache, budgets
+    def __init__(self, pool: JudgePool, cache: VerdictCache) -> None:
+        self._pool, self._cache = pool, cache
         self._in_flight: dict[tuple[str, ...], asyncio.Future[_Verdicts | None]] = {}
 
     async def evaluate(self, sample: Sample, policy: Policy) -> Result:
@@ -46,16 +52,24 @@ class Evaluator:
         if sample.exchange is None:
             return unjudged(sample, policy, Outcome.SKIPPED, sample.skip or "no_answer")
         pooled = self._pool.get(policy.judge)
-        exchange = replace(sample.exchange, guidance=policy.guidance)
-        settled, gradable = triage(exchange, policy.criteria)
+        exchange, settled, gradable = prepare(sample, policy)
         verdicts = _Verdicts({}, cached=False)
         try:
             if gradable:
                 verdicts = await self._verdicts(pooled, sample.tenant, exchange, gradable, policy)
-        except _OverBudget:
-            return unjudged(sample, policy, Outcome.SKIPPED, "budget")
         except JudgeFailed as error:
             return unjudged(sample, policy, Outcome.FAILED, error.reason, error.usage)
+        return self._result(sample, policy, settled, verdicts)
+
+    async def recall(self, sample: Sample, policy: Policy) -> Result | None:
+        """The result for a sample that has an exchange, if that needs no judge call."""
+        exchange, settled, gradable = prepare(sample, policy)
+        keys = cache_keys(sample.tenant, exchange, gradable, self._pool.get(policy.judge).judge.version)
+        known = await self._look_up(dict(zip(gradable, keys, strict=True)))
+        return self._result(sample, policy, settled, _Verdicts(known, bool(known))) if len(known) == len(keys) else None
+
+    def _result(self, sample: Sample, policy: Policy, settled: dict[str, Assessment], verdicts: _Verdicts) -> Result:
+        pooled = self._pool.get(policy.judge)
         found = settled | verdicts.assessments
         assessments = {criterion.name: found[criterion.name] for criterion in policy.criteria}
         scored = any(assessment.claims for assessment in assessments.values())
@@ -91,31 +105,15 @@ class Evaluator:
     async def _look_up_or_buy(
         self, pooled: PooledJudge, exchange: Exchange, keys: dict[Criterion, str], policy: Policy
     ) -> _Verdicts:
-        found = await self._cache.get(list(keys.values()))
-        known = {each.name: assessment for each, assessment in zip(keys, found, strict=True) if assessment}
+        known = await self._look_up(keys)
         if not (missing := [each for each in keys if each.name not in known]):
             return _Verdicts(known, cached=True)
-        judgement = await self._buy(pooled, exchange, missing, policy)
+        await pooled.start()
+        judgement = await pooled.call(exchange, missing)
         bought = {keys[each]: judgement.assessments[each.name] for each in missing}
         await despite_outage(lambda: self._cache.put(bought, policy.cache, policy.text_retention))
         return _Verdicts(known | judgement.assessments, cached=False, usage=judgement.usage)
 
-    async def _buy(
-        self, pooled: PooledJudge, exchange: Exchange, criteria: Sequence[Criterion], policy: Policy
-    ) -> Judgement:
-        await pooled.start()
-        if not (self._budgets and policy.budgets and (estimate := pooled.judge.estimate(exchange, criteria)).calls):
-            return await pooled.call(exchange, criteria)
-        limits = list(limits_of(policy.budgets, policy.tenant or ""))
-        if not (purchase := await self._budgets.reserve(limits, estimate, pooled.judge.price_known)):
-            raise _OverBudget
-        try:
-            judgement = await pooled.call(exchange, criteria)
-        except JudgeFailed as error:
-            await self._budgets.settle(purchase, error.usage)
-            raise
-        except Postponed as postponed:
-            await self._budgets.settle(purchase, postponed.cause.usage if postponed.cause else NO_USAGE)
-            raise
-        await self._budgets.settle(purchase, judgement.usage)
-        return judgement
+    async def _look_up(self, keys: dict[Criterion, str]) -> dict[str, Assessment]:
+        found = await self._cache.get(list(keys.values()))
+        return {each.name: assessment for each, assessment in zip(keys, found, strict=True) if assessment}

@@ -9,10 +9,12 @@ from sidecar.config.policy import Policies
 from sidecar.core.errors import StoreUnavailable
 from sidecar.core.loops import RETRY_PAUSE, Batcher, despite_outage, repeat, wait_for, warn_of_bug
 from sidecar.core.results import Outcome, Result
-from sidecar.judging.evaluator import Evaluator, unjudged
+from sidecar.judging.evaluator import unjudged
 from sidecar.judging.pool import JudgePool, Postponed
-from sidecar.pipeline.jobs import LEASE, UNREADABLE, sample_of
+from sidecar.pipeline.jobs import LEASE, UNREADABLE, sample_of, with_sample
 from sidecar.pipeline.recorder import Recorder
+from sidecar.sampling.draw import Draw
+from sidecar.sampling.sampler import Sampler
 from sidecar.store.inbox import Inbox, Job
 
 _POLL, _IDLE_POLL = 0.05, 0.25
@@ -27,12 +29,12 @@ class Worker:
         store: Inbox,
         policies: Callable[[], Policies],
         pool: JudgePool,
-        evaluator: Evaluator,
+        sampler: Sampler,
         recorder: Recorder,
         queued: asyncio.Event,
     ) -> None:
         self._store, self._policies, self._pool = store, policies, pool
-        self._evaluator, self._recorder, self._wake = evaluator, recorder, queued
+        self._sampler, self._recorder, self._wake = sampler, recorder, queued
         self._held: dict[str, asyncio.Task[None]] = {}
         self._more_waiting = False
         self._suspects: dict[str, tuple[int, int]] = {}
@@ -97,13 +99,19 @@ class Worker:
             return unjudged(sample, policy, Outcome.FAILED, UNREADABLE)
         if sample.time < time.time() - policies.config.inbox.horizon:
             return unjudged(sample, policy, Outcome.SKIPPED, "expired")
+        draw = Draw(sample)
         try:
-            return await self._evaluator.evaluate(sample, policy)
-        except Postponed as postponed:
-            if postponed.cause and self._strikes_out(job, postponed.cause.reason, postponed.pooled.successes):
-                return unjudged(sample, policy, Outcome.FAILED, postponed.cause.reason)
-            raise
-        except StoreUnavailable:
+            return await self._sampler.evaluate(draw, job.queue, policy)
+        except (Postponed, StoreUnavailable) as error:
+            if (
+                isinstance(error, Postponed)
+                and error.cause
+                and self._strikes_out(job, error.cause.reason, error.pooled.successes)
+            ):
+                return unjudged(draw.sample, policy, Outcome.FAILED, error.cause.reason)
+            if draw.sample is not sample:
+                # It has been through a draw, and the retry must know at what chance.
+                await self._store.rewrite([with_sample(job, draw.sample)])
             raise
         except Exception as error:
             warn_of_bug(error)

@@ -17,8 +17,8 @@ def make_judge(settings: JudgeSettings | str | dict[str, object] = LOCAL) -> Jud
     if settings.screen:
         from tcva.judges.screened import ScreenedJudge
 
-        screen = make_judge(JudgeSettings(local_model=settings.local_model))
-        return ScreenedJudge(screen, make_judge(settings.model_copy(update={"screen": None})), settings.audit_rate)
+        screen, llm = map(make_judge, settings.split())
+        return ScreenedJudge(screen, llm, settings.audit_rate)
     if installed := installed_judge(settings):
         return installed
     from tcva.judges.llm import LLMJudge

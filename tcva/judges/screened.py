@@ -1,7 +1,7 @@
 """The local judge reads every answer, and an LLM decides those that it doubts or cannot judge."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from hashlib import blake2b
 
@@ -25,7 +25,7 @@ class Route(StrEnum):
 
 
 class ScreenedJudge:
-    """See `tcva.judges.base.Judge`."""
+    """Gives every answer verdicts. The service runs the two stages itself, so that its rates rest on the LLM alone."""
 
     def __init__(self, screen: Judge, llm: Judge, audit_rate: float) -> None:
         self._screen, self._llm, self._audit_rate = screen, llm, audit_rate
@@ -52,7 +52,7 @@ class ScreenedJudge:
             first = await self._screen.judge(exchange, criteria)
         except JudgeFailed:
             first = None
-        passed = first is not None and not _doubted(first)
+        passed = first is not None and not is_doubted(first.assessments)
         # In an outage every answer waits for the LLM. If only the doubted ones did, scores would look perfect.
         if first and passed and not (self._llm_is_down or self._audited(exchange)):
             return Judgement(first.assessments, route=Route.SCREENED)
@@ -62,8 +62,7 @@ class ScreenedJudge:
             self._llm_is_down = True
             raise
         self._llm_is_down = False
-        audit = Route.AUDIT_MISSED if _faithfulness(final).tally.hallucinated() else Route.AUDIT_AGREED
-        return Judgement(final.assessments, final.usage, audit if passed else Route.ESCALATED)
+        return Judgement(final.assessments, final.usage, route_of(not passed, final.assessments))
 
     async def aclose(self) -> None:
         await asyncio.gather(self._screen.aclose(), self._llm.aclose())
@@ -74,14 +73,19 @@ class ScreenedJudge:
         return int.from_bytes(digest) < self._audit_rate * 2**32
 
 
-def _faithfulness(judgement: Judgement) -> Assessment:
-    return judgement.assessments.get(FAITHFULNESS.name, Assessment())
-
-
-def _doubted(judgement: Judgement) -> bool:
-    faithfulness = _faithfulness(judgement)
+def is_doubted(assessments: Mapping[str, Assessment]) -> bool:
+    """Whether the screen's assessments call for the LLM."""
+    faithfulness = assessments.get(FAITHFULNESS.name, Assessment())
     return (
         (faithfulness.doubt or 0) >= SCREEN_THRESHOLD
         or faithfulness.tally.hallucinated()
-        or any(each.unscored not in _DECIDED for each in judgement.assessments.values())
+        or any(each.unscored not in _DECIDED for each in assessments.values())
     )
+
+
+def route_of(doubted: bool, assessments: Mapping[str, Assessment]) -> Route:
+    """For an exchange that went to the LLM, from the LLM's assessments."""
+    if doubted:
+        return Route.ESCALATED
+    missed = assessments.get(FAITHFULNESS.name, Assessment()).tally.hallucinated()
+    return Route.AUDIT_MISSED if missed else Route.AUDIT_AGREED

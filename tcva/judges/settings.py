@@ -51,10 +51,14 @@ class JudgeSettings(BaseModel):
     """Further arguments for LiteLLM, such as `reasoning_effort` or `aws_region_name`, or for an installed judge."""
     screen: Literal["local"] | None = None
     """With `local`, the local judge reads every answer, and the model decides those that it doubts or cannot judge."""
-    audit_rate: float = Field(0.02, ge=0, le=1)
-    """The share of answers that pass the screen and go to the model all the same, to show what the screen misses."""
+    audit_rate: float = Field(0.1, ge=0, le=1)
+    """The share of answers that pass the screen and go to the model all the same, so that rates include its misses."""
     local_model: str | None = None
     """Another entailment model for the local judge, by Hugging Face name or folder."""
+
+    def split(self) -> tuple["JudgeSettings", "JudgeSettings"]:
+        """The settings of the screen, and of the model behind it."""
+        return JudgeSettings(local_model=self.local_model), self.model_copy(update={"screen": None})
 
     def __hash__(self) -> int:
         # `params` cannot be hashed. Equality still tells apart settings that differ only there.

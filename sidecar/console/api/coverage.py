@@ -13,8 +13,8 @@ from sidecar.core.arrays import Floats
 from sidecar.core.results import Outcome
 from sidecar.core.series import Series
 from sidecar.core.time import iso_time
-from sidecar.judging.budgets import Budgets
 from sidecar.ledger.cells import FacetKind
+from sidecar.sampling.budgets import Budgets
 from sidecar.telemetry.arrivals import read_arrivals
 
 _SERIES_LISTED = 25
