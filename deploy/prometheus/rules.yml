@@ -132,6 +132,17 @@ groups:
         annotations:
           summary: The detector last ran {{ $value | humanizeDuration }} ago, so no alert begins or ends
           runbook_url: docs/runbooks.md#detectorstalled
+      - alert: LedgerFailing
+        expr: |
+          min by (namespace, projection) (tcva_projection_up) == 0
+          or max by (namespace) (min_over_time(tcva_journal_entries[5m])) > 100000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ with $labels.projection }}The ledger's {{ . }} projection fails
+            {{- else }}{{ $value | humanize }} results wait to be added to the ledger{{ end }}
+          runbook_url: docs/runbooks.md#ledgerfailing
       - alert: JudgeFailing
         expr: |
           avg by (namespace, judge) (avg_over_time(tcva_judge_up[5m])) < 0.5

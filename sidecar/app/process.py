@@ -3,8 +3,10 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
 import sys
+import threading
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
@@ -26,6 +28,19 @@ def run(main: Coroutine[Any, Any, R], level: int = logging.INFO) -> R:
     import uvloop
 
     return uvloop.run(main)
+
+
+def exit_if_threads_remain() -> None:
+    """Ends the process at once, with success, if a background thread is still at work.
+
+    A normal exit would stop that thread by force, which aborts the process if it is inside C++ code, as it is while the
+    local judge loads.
+    """
+    if any(thread.daemon for thread in threading.enumerate()):
+        logging.shutdown()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
 
 
 async def serve(service: Service) -> None:

@@ -6,7 +6,7 @@ from sidecar.config import Config
 from sidecar.config.loading import parse_config
 from sidecar.config.policy import Policies
 from sidecar.core.errors import UserError
-from sidecar.core.loops import log
+from sidecar.core.loops import log, warn_of_bug
 from sidecar.http.access import Access
 from sidecar.telemetry.metrics import Metrics
 
@@ -37,11 +37,13 @@ class LiveConfig:
         try:
             config = self._read(self._path)
             # Tokens are read each time, so that one which was replaced in its file stops working.
-            self.access = Access(config)
-            if config is not self.policies.config:
-                self.policies = Policies(config)
+            policies = self.policies if config is self.policies.config else Policies(config)
+            self.access, self.policies = Access(config), policies
         except (OSError, UserError) as error:
             problem = str(error)
+        except Exception as error:
+            warn_of_bug(error)
+            problem = f"reading it failed with {type(error).__name__}"
         if asked or problem != self._problem or self.policies is not before:
             if problem:
                 log.error("the config was not reloaded, and the old one stays in force: %s", problem)
@@ -52,11 +54,11 @@ class LiveConfig:
 
     def _read(self, path: Path) -> Config:
         if (content := path.read_bytes()) != self._content:
-            self._content = content
             try:
                 self._wanted = self._parse(content)
             except UserError as error:
                 self._wanted = str(error)
+            self._content = content
         if isinstance(self._wanted, str):
             raise UserError(self._wanted)
         return self._wanted

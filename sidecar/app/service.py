@@ -24,6 +24,7 @@ from sidecar.http.app import make_app
 from sidecar.judging.cache import VerdictCache
 from sidecar.judging.evaluator import Evaluator
 from sidecar.judging.pool import JudgePool, Postponed
+from sidecar.ledger.projection import Projection
 from sidecar.ledger.writer import LedgerWriter
 from sidecar.pipeline.assembler import Assembler
 from sidecar.pipeline.intake import Intake
@@ -60,6 +61,13 @@ class Service:
         self.url = ""
         self._sinks = list(sinks)
         self._budgets = Budgets(self.store)
+        projections: list[Projection] = [
+            AlertProjection(),
+            SummaryProjection(),
+            SuspicionProjection(),
+            Pinner(series_behind),
+        ]
+        self._ledger = LedgerWriter(self.store, projections, self.live.current)
         self._intake: Intake | None = None
         self._kafka: KafkaSource | None = None
         self._store_health = StoreHealth(self.store, self.live.current, self.metrics)
@@ -126,7 +134,9 @@ class Service:
         self._sinks += configured.results
         recorder = Recorder(store, policies, metrics, self._sinks)
         intake = self._intake = Intake(store, salt, policies, metrics, recorder)
-        sampler = Sampler(store, policies, self.pool, Evaluator(self.pool, VerdictCache(store)), metrics)
+        sampler = Sampler(
+            store, policies, self.pool, Evaluator(self.pool, VerdictCache(store), from_inbox=True), metrics
+        )
         worker = Worker(store, policies, self.pool, sampler, recorder, intake.queued)
         if kafka := policies().config.kafka:
             from sidecar.sources.kafka.source import KafkaSource
@@ -138,13 +148,7 @@ class Service:
                 if self._kafka:
                     tasks.create_task(self._kafka.run(stop))
                 tasks.create_task(Assembler(store, intake, policies).run(stop))
-                tasks.create_task(
-                    LedgerWriter(
-                        store,
-                        [AlertProjection(), SummaryProjection(), SuspicionProjection(), Pinner(series_behind)],
-                        policies,
-                    ).run(drained)
-                )
+                tasks.create_task(self._ledger.run(drained))
                 tasks.create_task(AlertExporter(store, metrics.registry, policies).run(stop))
                 tasks.create_task(repeat(self._store_health.check, stop))
                 tasks.create_task(repeat(self._share_counts, stop))
@@ -178,6 +182,7 @@ class Service:
         policies = self.live.policies
         if len(self.pool.members) > 1:
             await self.pool.close_unused(judges_in_use(policies))
+        self.metrics.show_projections(self._ledger.health())
         self.metrics.judge_up.clear()
         for pooled in sorted(self.pool.members.values(), key=lambda pooled: pooled.down):
             self.metrics.judge_up.labels(pooled.judge.name).set(not pooled.down)

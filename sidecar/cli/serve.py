@@ -14,3 +14,4 @@ def command(config_path: Path | None) -> None:
     from sidecar.config import load_config
 
     process.run(process.serve(Service(load_config(config_path), config_path)))
+    process.exit_if_threads_remain()

@@ -1,30 +1,54 @@
-"""Removes a tenant from every part of the store."""
+"""Removes a tenant from every part of the store. Whatever stores data about a tenant is listed here."""
 
+import asyncio
 import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
 
 from sidecar.alerts.projection import AlertProjection
 from sidecar.config import Config
 from sidecar.config.policy import Policies
 from sidecar.console.rollup.projection import SummaryProjection
-from sidecar.core.series import short_label, tenant_prefix
+from sidecar.core.series import short_label
 from sidecar.examples.picker import erase_answers
 from sidecar.judging.cache import VerdictCache
+from sidecar.ledger.projection import Projection
 from sidecar.ledger.writer import LedgerWriter
+from sidecar.pipeline import trace_memory
+from sidecar.pipeline.erasing import erase_waiting
 from sidecar.pipeline.label_caps import LabelCaps
 from sidecar.sampling.suspects import SuspicionProjection
 from sidecar.store.base import Store
 from sidecar.store.inbox import Timing
 
+Eraser = Callable[[Store, str], Awaitable[int | None]]
+"""Takes the tenant's full name, and may return how many items it deleted. Most keys hold only its `short_label`."""
+
+COLLECTIONS: dict[str, Eraser] = {
+    "verdicts": lambda store, tenant: VerdictCache(store).erase(tenant),
+    "answers": lambda store, tenant: erase_answers(store, short_label(tenant)),
+    "trace_labels": trace_memory.forget,
+    "label_slots": lambda store, tenant: LabelCaps(store).erase(short_label(tenant)),
+}
+"""Everything about a tenant outside the inbox, the ledger and the projections. Add new collections here."""
+
+_WRITES_LAND_WITHIN = 0.5
+
+
+def _projections() -> list[Projection]:
+    """Those whose documents name tenants. Add new projections here."""
+    return [AlertProjection(detecting=False), SummaryProjection(), SuspicionProjection()]
+
 
 async def erase_tenant(store: Store, config: Config, tenant: str) -> dict[str, int]:
     """Returns how many items were deleted, by kind. Safe while replicas are running, and safe to repeat."""
-    label, policies = short_label(tenant), Policies(config)
+    policies, timing = Policies(config), Timing(time.time(), config.inbox.horizon)
     # The inbox goes first, so that nothing waiting there can fill the other parts again.
-    erased = {"waiting": await store.drop_queues(tenant_prefix(label), Timing(time.time(), config.inbox.horizon))}
-    erased["series"] = await LedgerWriter(
-        store, [AlertProjection(detecting=False), SummaryProjection(), SuspicionProjection()], lambda: policies
-    ).erase(label)
-    await LabelCaps(store).erase(label)
-    erased["verdicts"] = await VerdictCache(store).erase(tenant)
-    erased["answers"] = await erase_answers(store, label)
-    return erased
+    erased = Counter(waiting=await erase_waiting(store, policies, tenant, timing))
+    erased["series"] = await LedgerWriter(store, _projections(), lambda: policies).erase(short_label(tenant))
+    # A replica stores an answer for the console just after it has finished the job.
+    await asyncio.sleep(_WRITES_LAND_WITHIN)
+    for kind, erase in COLLECTIONS.items():
+        if (count := await erase(store, tenant)) is not None:
+            erased[kind] += count
+    return dict(erased)

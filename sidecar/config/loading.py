@@ -14,6 +14,12 @@ from ruamel.yaml.error import YAMLError
 from sidecar.config.root import Config
 from sidecar.core.errors import UserError
 
+_UNBUILDABLE: dict[type[Exception], str] = {
+    ValueError: "a value looks like a date or a number, but is none; put it in quotes",
+    TypeError: "a key is itself a list or a mapping; look for doubled braces",
+    RecursionError: "it is nested too deeply",
+}
+
 
 def load_config(path: Path | None) -> Config:
     """The config in a file, or the defaults without one. Raises UserError."""
@@ -31,6 +37,10 @@ def parse_config(content: bytes, name: str) -> Config:
         document = YAML(typ="safe", pure=True).load(content)
     except YAMLError as error:
         raise UserError(f"{name} is not valid YAML{_place_and_problem(error)}") from None
+    except Exception as error:
+        # Building the values raises Python's own errors, whose messages may quote a password.
+        problem = _UNBUILDABLE.get(type(error), "a value does not fit its tag")
+        raise UserError(f"{name} is not valid YAML: {problem}") from None
     return validate_config({} if document is None else document, name)
 
 

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
+from sidecar.core.series import digest
 from tcva.exchange import Exchange
 
 DEFAULT_LABEL = "default"
@@ -79,6 +80,10 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """If a draw leaves it out, it is judged all the same, with weight 0. The budget still applies."""
     chance: float = 1.0
     """The lowest chance at which the worker has drawn it. `weight` already includes this."""
+
+    @property
+    def job_key(self) -> str:
+        return digest(self.key)
 
     @property
     def duplicate_key(self) -> tuple[str, str, str] | None:

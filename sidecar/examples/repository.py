@@ -14,6 +14,7 @@ from sidecar.core.time import MINUTE
 from sidecar.examples import picker
 from sidecar.examples.picker import Grade, collection_of, decode_answer, encode_answer, grade_of
 from sidecar.ledger.signals import REFUSED
+from sidecar.store.damage import intact
 from sidecar.store.expiring import Expiring, ExpiringValue
 from tcva.scoring import score_tally
 from tcva.temperature import DEFAULT
@@ -102,8 +103,8 @@ class Examples(NamedTuple):
 
     def _decoded(self, series: Series, name: str, id: str, value: bytes) -> Example | None:
         """None for an answer that has expired because the retention was shortened after it was stored."""
-        result, policy = decode_answer(value), self.policies.of(*series)
-        if self._expiry(series, name, result) <= self.now:
+        result, policy = intact(decode_answer, value, "answer"), self.policies.of(*series)
+        if result is None or self._expiry(series, name, result) <= self.now:
             return None
         sample = result.sample if name == picker.LABELLED else replace(result.sample, human=None)
         result = replace(result, sample=sample, temperature=policy.temperature, hallucination=policy.hallucination)

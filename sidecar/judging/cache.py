@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sidecar.config.root import CacheConfig
 from sidecar.core.loops import Batcher
 from sidecar.core.series import digest
+from sidecar.store.damage import intact
 from sidecar.store.expiring import Expiring, ExpiringValue
 from tcva.criteria import Criterion
 from tcva.exchange import Exchange
@@ -37,12 +38,14 @@ class VerdictCache:
         """Takes keys, and gives an assessment or None for each."""
         self._put = Batcher(self._put_all)
 
-    async def put(self, assessments: Mapping[str, Assessment], config: CacheConfig, text_retention: float) -> None:
+    async def put(
+        self, assessments: Mapping[str, Assessment], config: CacheConfig, text_retention: float, job: str = ""
+    ) -> None:
         expires, too_long_for_text = time.time() + config.ttl, config.ttl > text_retention
         values = {key: without_reasons(each) if too_long_for_text else each for key, each in assessments.items()}
         await self._put(
             [
-                ExpiringValue(_COLLECTION, key, msgpack.encode(each), expires, config.max_entries)
+                ExpiringValue(_COLLECTION, key, msgpack.encode(each), expires, config.max_entries, job)
                 for key, each in values.items()
             ]
         )
@@ -52,7 +55,7 @@ class VerdictCache:
 
     async def _get_all(self, requests: list[Sequence[str]]) -> list[list[Assessment | None]]:
         values = iter(await self._store.fetch(_COLLECTION, list(chain.from_iterable(requests)), time.time()))
-        return [[_decode(value) if value else None for value in islice(values, len(keys))] for keys in requests]
+        return [[intact(_decode, value, "verdict") for value in islice(values, len(keys))] for keys in requests]
 
     async def _put_all(self, requests: list[list[ExpiringValue]]) -> list[None]:
         await self._store.put(list(chain.from_iterable(requests)), time.time())

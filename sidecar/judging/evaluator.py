@@ -43,8 +43,9 @@ def prepare(sample: Sample, policy: Policy) -> Prepared:
 
 
 class Evaluator:
-    def __init__(self, pool: JudgePool, cache: VerdictCache) -> None:
-        self._pool, self._cache = pool, cache
+    def __init__(self, pool: JudgePool, cache: VerdictCache, from_inbox: bool = False) -> None:
+        """With `from_inbox`, nothing is cached for a sample whose job was erased during the judge's call."""
+        self._pool, self._cache, self._from_inbox = pool, cache, from_inbox
         self._in_flight: dict[tuple[str, ...], asyncio.Future[_Verdicts | None]] = {}
 
     async def evaluate(self, sample: Sample, policy: Policy) -> Result:
@@ -56,7 +57,7 @@ class Evaluator:
         verdicts = _Verdicts({}, cached=False)
         try:
             if gradable:
-                verdicts = await self._verdicts(pooled, sample.tenant, exchange, gradable, policy)
+                verdicts = await self._verdicts(pooled, sample, exchange, gradable, policy)
         except JudgeFailed as error:
             return unjudged(sample, policy, Outcome.FAILED, error.reason, error.usage)
         return self._result(sample, policy, settled, verdicts)
@@ -87,23 +88,23 @@ class Evaluator:
         )
 
     async def _verdicts(
-        self, pooled: PooledJudge, tenant: str, exchange: Exchange, criteria: Sequence[Criterion], policy: Policy
+        self, pooled: PooledJudge, sample: Sample, exchange: Exchange, criteria: Sequence[Criterion], policy: Policy
     ) -> _Verdicts:
-        keys = cache_keys(tenant, exchange, criteria, pooled.judge.version)
+        keys = cache_keys(sample.tenant, exchange, criteria, pooled.judge.version)
         # Equal exchanges share one look-up and one judge call. If that comes to nothing, the next tries for itself.
         while (other := self._in_flight.get(keys)) is not None:
             if shared := await asyncio.shield(other):
                 return _Verdicts(shared.assessments, cached=True)
         self._in_flight[keys] = asyncio.get_running_loop().create_future()
-        verdicts = None
+        verdicts, job = None, sample.job_key if self._from_inbox else ""
         try:
-            verdicts = await self._look_up_or_buy(pooled, exchange, dict(zip(criteria, keys, strict=True)), policy)
+            verdicts = await self._look_up_or_buy(pooled, exchange, dict(zip(criteria, keys, strict=True)), policy, job)
         finally:
             self._in_flight.pop(keys).set_result(verdicts)
         return verdicts
 
     async def _look_up_or_buy(
-        self, pooled: PooledJudge, exchange: Exchange, keys: dict[Criterion, str], policy: Policy
+        self, pooled: PooledJudge, exchange: Exchange, keys: dict[Criterion, str], policy: Policy, job: str
     ) -> _Verdicts:
         known = await self._look_up(keys)
         if not (missing := [each for each in keys if each.name not in known]):
@@ -111,7 +112,7 @@ class Evaluator:
         await pooled.start()
         judgement = await pooled.call(exchange, missing)
         bought = {keys[each]: judgement.assessments[each.name] for each in missing}
-        await despite_outage(lambda: self._cache.put(bought, policy.cache, policy.text_retention))
+        await despite_outage(lambda: self._cache.put(bought, policy.cache, policy.text_retention, job))
         return _Verdicts(known | judgement.assessments, cached=False, usage=judgement.usage)
 
     async def _look_up(self, keys: dict[Criterion, str]) -> dict[str, Assessment]:

@@ -12,6 +12,7 @@ from sidecar.core.series import Series
 from sidecar.core.time import DAY, HOUR, MINUTE
 from sidecar.ledger.cells import MAX_VARIANTS, Cells
 from sidecar.ledger.entries import Entry
+from sidecar.store.damage import intact
 from sidecar.store.journal import Documents, Writes
 
 SERIES_FOLDER = "series"
@@ -39,7 +40,7 @@ class Page(NamedTuple):
         return _folder(series), f"{self.step}:{self.start}"
 
     def decode(self, content: bytes | None) -> Cells:
-        return Cells.decode(content, self.start, self.step) if content else Cells()
+        return intact(lambda page: Cells.decode(page, self.start, self.step), content, "ledger page") or Cells()
 
     def encode(self, parts: Sequence[Cells]) -> bytes | None:
         cells = Cells.join(parts, MAX_VARIANTS).summed(self.step)

@@ -13,8 +13,10 @@ from sidecar.core.series import Series
 from sidecar.core.time import HOUR
 from sidecar.ledger import pages
 from sidecar.ledger.entries import decode_entry
+from sidecar.ledger.isolation import IsolatedProjection
 from sidecar.ledger.projection import Projection
 from sidecar.store.base import Store
+from sidecar.store.damage import intact
 from sidecar.store.journal import JournalBatch, Writes
 
 _BATCH = 5000
@@ -33,7 +35,8 @@ class LedgerWriter:
     """The lease only avoids duplicate work. Counts stay exact because a commit fails if another came since its read."""
 
     def __init__(self, store: Store, projections: Sequence[Projection], policies: Callable[[], Policies]) -> None:
-        self._store, self._projections, self._policies = store, projections, policies
+        self._store, self._policies = store, policies
+        self._projections = list(map(IsolatedProjection, projections))
         self._name = secrets.token_hex(8)
         self._leading = False
         self._revision: str | None = None
@@ -48,10 +51,15 @@ class LedgerWriter:
                 await self.fold(time.time())
                 await self._store.acquire_leader_lease(self._name, time.time(), 0)
 
+    def health(self) -> dict[str, bool]:
+        """Whether each projection is working. Empty on a replica that does not run them."""
+        return {each.name: each.up for each in self._projections} if self._leading else {}
+
     async def fold(self, now: float) -> bool:
         """Moves one batch of entries from the journal into the pages. Returns whether that emptied the journal."""
         journal = await self._read(_BATCH)
-        entries, caught_up = list(map(decode_entry, journal.entries)), len(journal.entries) < _BATCH
+        entries = [entry for each in journal.entries if (entry := intact(decode_entry, each, "journal entry"))]
+        caught_up = len(journal.entries) < _BATCH
         self._series_touched = len({(entry.tenant, entry.domain) for entry in entries})
         for projection in self._projections:
             entries = projection.mark(entries, now)
@@ -107,8 +115,8 @@ class LedgerWriter:
         journal = await self._store.read_journal(limit)
         # Until the commit succeeds, the projections' memory may be ahead of the store.
         known, self._revision = self._revision, None
-        if journal.revision != known:
-            for projection in self._projections:
+        for projection in self._projections:
+            if journal.revision != known or not projection.loaded:
                 await projection.load(self._store)
         return journal
 

@@ -11,9 +11,9 @@ from msgspec import msgpack
 from sidecar.config.policy import Policies
 from sidecar.core.errors import StoreUnavailable
 from sidecar.core.records import Reading, Record, Sample
-from sidecar.core.series import OTHER, Series
+from sidecar.core.series import Series
 from sidecar.pipeline.jobs import make_job
-from sidecar.pipeline.label_caps import LabelCaps
+from sidecar.pipeline.label_caps import LabelCaps, is_overflow
 from sidecar.pipeline.recorder import Recorder
 from sidecar.pipeline.shedding import Shedder, is_over_limits
 from sidecar.store.base import Store
@@ -99,7 +99,7 @@ class Intake:
         weighted = map(self._policies().weighted, samples)
         jobs = [make_job(sample, queues[pair], timing) for sample, pair in zip(weighted, pairs, strict=True)]
         self.arrivals.count("too_old", jobs.count(None))
-        self._metrics.overflowed.inc(sum(OTHER in labelled[pair] for pair in pairs))
+        self._metrics.overflowed.inc(sum(is_overflow(labelled[pair]) for pair in pairs))
         return jobs
 
     async def note(self, receipt: Receipt, jobs: int) -> None:

@@ -29,7 +29,7 @@ def make_job(sample: Sample, queue: str, timing: Timing) -> Job | None:
         sample = replace(sample, time=timing.now)
     duplicate_key = digest(*sample.duplicate_key) if sample.duplicate_key else ""
     priority = timing.now + random.expovariate(1 / _SHUFFLED_OVER)
-    return Job(digest(sample.key), queue, priority, msgpack.encode(sample), duplicate_key, sample.time)
+    return Job(sample.job_key, queue, priority, msgpack.encode(sample), duplicate_key, sample.time)
 
 
 def sample_of(job: Job) -> Sample:

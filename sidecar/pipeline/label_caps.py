@@ -34,27 +34,28 @@ class LabelCaps:
         for group in ("tenants", "series"):
             await self._store.release_labels(group, tenant_prefix(tenant))
 
-    async def _reserve(self, pairs: list[Series], config: Config, now: float) -> list[Series]:
-        free_tenants, free_domains = _exempt_from_caps(config)
-        pairs = [Series(short_label(tenant), short_label(domain)) for tenant, domain in pairs]
+    async def _reserve(self, wanted: list[Series], config: Config, now: float) -> list[Series]:
+        free_tenants, ruled_domains = _configured(config)
+        free_tenants |= {DEFAULT_LABEL, OTHER}
+        fallbacks = [
+            Series(tenant if tenant in free_tenants else OTHER, _overflow_domain(domain, ruled_domains))
+            for tenant, domain in wanted
+        ]
+        pairs = [Series(short_label(tenant), _short_domain(domain, ruled_domains)) for tenant, domain in wanted]
+        both = list(zip(pairs, fallbacks, strict=True))
 
-        asked = {tenant: tenant_prefix(tenant) for tenant, _ in pairs if tenant not in free_tenants}
+        asked = {pair.tenant: tenant_prefix(pair.tenant) for pair, other in both if pair.tenant != other.tenant}
         no_tenants = await self._refused("tenants", asked, config.limits.tenants, now)
-        asked = {domain: domain for _, domain in pairs if domain not in free_domains}
+        asked = {pair.domain: pair.domain for pair, other in both if pair.domain != other.domain}
         no_domains = await self._refused("domains", asked, config.limits.domains, now)
-        pairs = [Series(OTHER if t in no_tenants else t, OTHER if d in no_domains else d) for t, d in pairs]
+        both = [
+            (Series(OTHER if tenant in no_tenants else tenant, other.domain if domain in no_domains else domain), other)
+            for (tenant, domain), other in both
+        ]
 
-        def fallback(pair: Series) -> Series:
-            return Series(
-                *(
-                    name if name in free else OTHER
-                    for name, free in zip(pair, (free_tenants, free_domains), strict=True)
-                )
-            )
-
-        asked = {pair.key: pair.key for pair in pairs if fallback(pair) != pair}
+        asked = {pair.key: pair.key for pair, other in both if pair != other}
         no_series = await self._refused("series", asked, config.limits.series, now)
-        return [fallback(pair) if pair.key in no_series else pair for pair in pairs]
+        return [other if pair.key in no_series else pair for pair, other in both]
 
     async def _refused(self, group: str, names: dict[str, str], capacity: int, now: float) -> set[str]:
         """`names` maps each label to its name in the store."""
@@ -62,6 +63,30 @@ class LabelCaps:
         return {label for label, fits in zip(names, reserved, strict=True) if not fits}
 
 
-def _exempt_from_caps(config: Config) -> tuple[set[str], set[str]]:
+def is_overflow(series: Series) -> bool:
+    return series.tenant == OTHER or series.domain.rpartition("@")[2] == OTHER
+
+
+def _configured(config: Config) -> tuple[set[str], set[str]]:
+    """The tenants and domains that have rules. They are exempt from the caps."""
     of_tenants = (domain for tenant in config.tenants.values() for domain in tenant.domains)
-    return {DEFAULT_LABEL, OTHER, *config.tenants}, {DEFAULT_LABEL, OTHER, *config.domains, *of_tenants}
+    return set(config.tenants), {*config.domains, *of_tenants}
+
+
+def _base(domain: str, ruled: set[str]) -> str:
+    """The nearest domain whose rules it follows, or an empty string."""
+    while domain and domain not in ruled:
+        domain = domain.rpartition("@")[0]
+    return domain
+
+
+def _overflow_domain(domain: str, ruled: set[str]) -> str:
+    """`medical@eu` becomes `medical@_other`, so that its alerts and retention still follow the rules of `medical`."""
+    if domain in ruled or domain == DEFAULT_LABEL:
+        return domain
+    return f"{base}@{OTHER}" if (base := _base(domain, ruled)) else OTHER
+
+
+def _short_domain(domain: str, ruled: set[str]) -> str:
+    short = short_label(domain)
+    return short if _base(short, ruled) == _base(domain, ruled) else _overflow_domain(domain, ruled)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import msgpack
 
+from sidecar.store.damage import intact
 from sidecar.store.expiring import Expiring, ExpiringValue
 from sidecar.traces.assembly.pieces import sender_prefix
 from sidecar.traces.assembly.trace import Earlier
@@ -13,7 +14,7 @@ _decode = msgpack.Decoder(Earlier).decode
 
 
 async def recall(store: Expiring, traces: Sequence[str], now: float) -> list[Earlier | None]:
-    return [_decode(value) if value else None for value in await store.fetch(_COLLECTION, traces, now)]
+    return [_read(value) for value in await store.fetch(_COLLECTION, traces, now)]
 
 
 async def remember(store: Expiring, traces: Mapping[str, Earlier], now: float, expires: float) -> None:
@@ -26,5 +27,13 @@ async def remember(store: Expiring, traces: Mapping[str, Earlier], now: float, e
 
 async def forget(store: Expiring, tenant: str) -> int:
     found = await store.list_latest(_COLLECTION, _MOST_TRACES, 0)
-    own = [id for id, value in found if id.startswith(sender_prefix(tenant)) or _decode(value).tenant == tenant]
+    own = [
+        id
+        for id, value in found
+        if id.startswith(sender_prefix(tenant)) or (_read(value) or Earlier()).tenant == tenant
+    ]
     return await store.delete(_COLLECTION, own)
+
+
+def _read(value: bytes | None) -> Earlier | None:
+    return intact(_decode, value, "trace label")

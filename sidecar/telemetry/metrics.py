@@ -1,7 +1,7 @@
 """The service's metrics. Their help texts are the reference in the docs."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
@@ -100,6 +100,9 @@ class Metrics:
         self.store_up = gauge("store_up", "1 while the store answers.")
         self.store_repairs = counter("store_repairs", "Times that Redis had lost keys and the inbox was rebuilt.")
         self.journal_length = gauge("journal_entries", "Results that wait to be added to the ledger. Take the max.")
+        self.projection_up = gauge(
+            "projection_up", "0 while something that is derived from the ledger, such as alerts, fails.", "projection"
+        )
         self.config_ok = gauge("config_last_reload_successful", "0 while the config file is bad and an older one runs.")
         self.restart_needed = gauge(
             "config_restart_needed", "1 when the config file changes a key that needs a restart."
@@ -160,6 +163,12 @@ class Metrics:
         ):
             self.inbox_size.labels(kind).set(count)
             self.inbox_bytes.labels(kind).set(size)
+
+    def show_projections(self, health: Mapping[str, bool]) -> None:
+        if not health:
+            self.projection_up.clear()
+        for name, up in health.items():
+            self.projection_up.labels(name).set(up)
 
     def show_policies(self, policies: Policies, judge_of: Callable[[JudgeSettings], Judge], idle_before: float) -> None:
         """Also stops exporting idle series, so that tenants which come and go do not add up."""

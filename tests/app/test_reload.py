@@ -3,6 +3,9 @@ import signal
 
 import pytest
 
+from sidecar.app.reloading import LiveConfig
+from sidecar.config import Config
+from sidecar.telemetry.metrics import Metrics
 from tests.support.services import wait_for
 from tests.support.sidecar import Sidecar
 
@@ -24,7 +27,7 @@ async def test_a_swapped_link_changes_the_temperature_and_calls_no_judge(serve, 
     assert llm.calls == sidecar.metric("tcva_judge_info", judge="openai/scripted") == 1
 
 
-@pytest.mark.parametrize("content", ["temperature: 7", "", "token: {env: NOT_SET}"])
+@pytest.mark.parametrize("content", ["temperature: 7", "", "token: {env: NOT_SET}", "temperature: 2027-13-45"])
 async def test_a_bad_file_leaves_the_old_config_running(serve, content):
     sidecar = await serve(temperature=0.3)
     sidecar.path.write_text(content)
@@ -35,6 +38,28 @@ async def test_a_bad_file_leaves_the_old_config_running(serve, content):
     sidecar.write_config(temperature=0.4, listen="127.0.0.1:1")
     await sidecar.until(lambda: sidecar.metric("tcva_temperature") == 0.4)
     assert sidecar.metric("tcva_config_last_reload_successful") == sidecar.metric("tcva_config_restart_needed") == 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "{{a: [b]}: c}",
+        "? [[a]]\n: b",
+        "a: !!bool maybe",
+        "a: !!int x",
+        "[" * 1000,
+        "domains: &a {b: *a}",
+        'token: {file: "\\0"}',
+    ],
+    ids=range(7),
+)
+def test_no_file_fails_to_load_unnoticed(tmp_path, content):
+    metrics, path = Metrics(), tmp_path / "tcva.yaml"
+    live = LiveConfig(Config(), path, metrics)
+    path.write_text(content)
+    for _ in range(2):
+        live.reload()
+        assert metrics.registry.get_sample_value("tcva_config_last_reload_successful") == 0
 
 
 def test_a_process_follows_token_files_and_signals(started, tmp_path, llm):
