@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sidecar.cli.judging import judge_option, judge_with_progress
-from sidecar.cli.options import FILE, config_option, json_option, print_json
+from sidecar.cli.options import FILE, config_option, json_option, map_option, print_json, with_names
 from sidecar.core.errors import UserError
 
 if TYPE_CHECKING:
@@ -26,10 +26,17 @@ if TYPE_CHECKING:
     metavar="LABEL",
     help="A label below this marks a hallucination.  [default: the middle of the labels' range]",
 )
+@map_option
 @config_option
 @json_option
 def command(
-    file: Path, judge: str | None, criterion: str, cut: float | None, config_path: Path | None, as_json: bool
+    file: Path,
+    judge: str | None,
+    criterion: str,
+    cut: float | None,
+    names: dict[str, list[str]],
+    config_path: Path | None,
+    as_json: bool,
 ) -> None:
     """Compare scores with FILE's `human` column, where higher is better, and find the temperature to use."""
     from sidecar.commands.batch import with_options
@@ -57,7 +64,7 @@ def command(
 
     if "," in criterion:
         raise UserError("--criterion takes one name: the criterion that the labels are about")
-    config = with_options(load_config(config_path), judge, None, criterion)
+    config = with_options(with_names(load_config(config_path), names), judge, None, criterion)
     judge_with_progress([file], (), config, collect, only_labelled=True)
     if not labels:
         raise UserError(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sidecar.cli.options import FILE, config_option, json_option, print_json
+from sidecar.cli.options import FILE, config_option, json_option, map_option, print_json, with_names
 from sidecar.core.errors import UserError
 from sidecar.core.records import Format, Sample
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @click.option(
     "--show", default=10, show_default=True, type=click.IntRange(0), help="Exchanges shown above the summary."
 )
+@map_option
 @config_option
 @json_option
 def command(
@@ -36,6 +37,7 @@ def command(
     brokers: str | None,
     limit: int,
     show: int,
+    names: dict[str, list[str]],
     config_path: Path | None,
     as_json: bool,
 ) -> None:
@@ -51,21 +53,23 @@ def command(
 
     if (files or logs) and (topics or brokers):
         raise click.UsageError("give files or topics, not both")
-    config = load_config(config_path)
+    config = with_names(load_config(config_path), names)
     policies = Policies(config)
-    reader = TraceReader(policies, Masker(b"inspect") if config.mask else None, sample=False)
+    reader = TraceReader(policies, Masker(b"inspect") if config.mask else None, sample=False, survey=True)
     samples = read_files(files, logs, reader) if files or logs else _from_kafka(config, reader, topics, brokers, limit)
-    console, findings = Console(stderr=as_json, highlight=False), Findings(policies)
+    console, findings = Console(stderr=as_json, highlight=False), Findings(policies, reader.survey)
     for sample in samples:
         findings.add(sample)
         if as_json:
-            print_json(sample_json(sample))
+            print_json(sample_json(sample, reader.survey))
         elif findings.total <= show:
             console.print(sample_view(sample))
     if not as_json and findings.total > show:
         console.print(f"{findings.total - show} more are not shown: use --show or --json.\n")
     if not as_json or not findings.total:
         console.print(*findings.views())
+    for view in findings.mapping_views():
+        console.print(view, soft_wrap=True)
 
 
 def _from_kafka(

@@ -2,10 +2,25 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
+if TYPE_CHECKING:
+    from sidecar.config import Config
+
+_MAPPED = (
+    "question",
+    "answer",
+    "evidence",
+    "tenant",
+    "domain",
+    "conversation",
+    "model",
+    "prompt_version",
+    "environment",
+)
 FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 
 config_option = click.option(
@@ -16,6 +31,31 @@ config_option = click.option(
     help="The YAML config file.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+
+
+def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for field, _, name in (value.partition("=") for value in values):
+        field = "evidence" if field == "context" else field
+        if field not in _MAPPED or not name:
+            raise click.BadParameter(f"write FIELD=NAME, such as answer=model_output, with one of {', '.join(_MAPPED)}")
+        names.setdefault(field, []).append(name)
+    return names
+
+
+map_option = click.option(
+    "--map",
+    "names",
+    multiple=True,
+    metavar="FIELD=NAME",
+    callback=_pairs,
+    help="The column, attribute or JSON path that holds the question, the answer, the evidence or a label.",
+)
+
+
+def with_names(config: "Config", names: dict[str, list[str]]) -> "Config":
+    """Applies `--map` in place of the same keys under `traces`."""
+    return config.model_copy(update={"traces": config.traces.model_copy(update=names)})
 
 
 def print_json(value: object) -> None:

@@ -9,23 +9,30 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from sidecar.commands.mapping_advice import TEXT_ELSEWHERE, mapping_advice
 from sidecar.config.policy import Policies
 from sidecar.core.records import Sample
 from sidecar.core.results import labels_json
-from sidecar.traces.skips import REMEDIES, UNSCORED_REMEDIES
+from sidecar.traces.skips import REMEDIES, UNSCORED_REMEDIES, Skip
+from sidecar.traces.survey import Survey
 from tcva.criteria import obstacle
 
 _SHOWN_CHARACTERS, _SHOWN_TEXTS, _SHOWN_SERIES = 300, 5, 50
+_SIGNS_OF_A_GAP = {
+    "answer": (Skip.NO_CONTENT, Skip.NO_ANSWER, Skip.MALFORMED),
+    "question": (Skip.INPUT_LOST, "no_question"),
+    "evidence": ("no_evidence",),
+}
 
 
-def sample_json(sample: Sample) -> dict[str, Any]:
+def sample_json(sample: Sample, survey: Survey | None = None) -> dict[str, Any]:
     shown, exchange = labels_json(sample), sample.exchange
     if exchange is None:
         return shown | {
             "outcome": "skipped",
             "reason": sample.skip,
             "detail": _where(sample),
-            "remedy": REMEDIES[sample.skip or ""],
+            "remedy": _remedy(sample.skip or "", survey),
         }
     return (
         shown
@@ -41,6 +48,12 @@ def sample_json(sample: Sample) -> dict[str, Any]:
         }
         | ({} if sample.human is None else {"human": sample.human})
     )
+
+
+def _remedy(reason: str, survey: Survey | None) -> str:
+    """Capture is on if the call's own span has text."""
+    has_text = reason == Skip.NO_CONTENT and survey and any(field.in_call for field in survey.fields(False))
+    return TEXT_ELSEWHERE if has_text else REMEDIES[reason]
 
 
 def _retrieval(sample: Sample) -> str:
@@ -89,8 +102,8 @@ def _text(text: str, style: str = "") -> Text:
 
 
 class Findings:
-    def __init__(self, policies: Policies) -> None:
-        self._policies = policies
+    def __init__(self, policies: Policies, survey: Survey | None = None) -> None:
+        self._policies, self._survey = policies, survey
         self._seen: Counter[tuple[str, str]] = Counter()
         self._ready: Counter[tuple[str, str]] = Counter()
         self._skips: Counter[str] = Counter()
@@ -113,7 +126,11 @@ class Findings:
 
     def views(self) -> Iterator[RenderableType]:
         if not self.total:
-            yield ("Found no exchange and no model call. Check that an instrumentation library traces the calls.")
+            yield (
+                "Found no exchange and no model call that the sidecar knows."
+                if self._survey and self._survey.fields(True)
+                else "Found no exchange and no model call. Check that an instrumentation library traces the calls."
+            )
             return
         yield Text(f"{self._ready.total()} to judge, {self._skips.total()} skipped\n", "bold")
         table = Table("tenant", "domain", "to judge", "skipped", "temperature", "sampled", box=None, pad_edge=False)
@@ -125,9 +142,17 @@ class Findings:
         if len(self._seen) > _SHOWN_SERIES:
             yield f"and {len(self._seen) - _SHOWN_SERIES} more series"
         for reason, count in self._skips.most_common():
-            yield from _advice(f"{count} skipped: {reason}", REMEDIES[reason])
+            yield from _advice(f"{count} skipped: {reason}", _remedy(reason, self._survey))
         for (criterion, reason), count in self._unscored.most_common():
             yield from _advice(f"{count} with no {criterion} score: {reason}", UNSCORED_REMEDIES[reason])
+
+    def mapping_views(self) -> Iterator[Text]:
+        """Where text is that was not read, if an answer, a question or evidence is missing."""
+        reasons = {*self._skips, *(reason for _, reason in self._unscored)} if self.total else {Skip.NO_CONTENT}
+        missing = {field for field, signs in _SIGNS_OF_A_GAP.items() if not reasons.isdisjoint(signs)}
+        for finding, lines in mapping_advice(self._survey, missing) if self._survey else ():
+            yield Text("\n") + _text(finding, "yellow")
+            yield from (Text("  ") + _text(line) for line in lines)
 
 
 def _advice(finding: str, remedy: str) -> Iterator[RenderableType]:

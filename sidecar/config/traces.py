@@ -16,6 +16,12 @@ class TracesConfig(Section):
     """How long an answer waits for missing parts of its trace, such as the root span."""
     max_idle: Duration = 3600
     """How long an unfinished agent run keeps its evidence while no span of it arrives."""
+    question: Names = []
+    """Names that hold the question, tried before the usual ones."""
+    answer: Names = []
+    """Names that hold the answer. In a trace, the span that has one is judged in place of any model call."""
+    evidence: Names = []
+    """Names that hold evidence. All of them are read, on any span of the trace."""
     tenant: Names = []
     """Names that hold the tenant, tried before the usual ones."""
     domain: Names = []

@@ -19,11 +19,13 @@ from sidecar.traces.assembly.progress import OpenTrace, Progress, Waited
 from sidecar.traces.assembly.trace import Earlier, Trace, key_of
 from sidecar.traces.dialects import with_events
 from sidecar.traces.labels import Labeller
+from sidecar.traces.mapping import FieldMapping
 from sidecar.traces.masking import Masker
-from sidecar.traces.otlp import hex_id, read_otlp
+from sidecar.traces.otlp import OtlpSpan, hex_id, read_otlp
 from sidecar.traces.plain.rows import RowReader
 from sidecar.traces.skips import Skip, Unreadable
 from sidecar.traces.steps import Step, StepKind
+from sidecar.traces.survey import Survey
 from sidecar.traces.times import epoch_seconds
 from sidecar.traces.values import load_json
 
@@ -36,12 +38,17 @@ OTLP_JSON = re.compile(rb'\s*\{\s*"resource(?:Spans|Logs|Metrics)"')
 class TraceReader:
     """Pure and thread-safe. Bad input becomes a Reject or a skipped Sample, never an exception."""
 
-    def __init__(self, policies: Policies, mask: Masker | None = None, sample: bool = True) -> None:
+    def __init__(
+        self, policies: Policies, mask: Masker | None = None, sample: bool = True, survey: bool = False
+    ) -> None:
+        """With `survey`, it notes the text that it does not read, and only one thread may use it."""
+        self.mapping = FieldMapping(policies.config.traces)
+        self.survey = Survey(self.mapping) if survey else None
         self._policies, self._mask = policies, mask
         self._rate = policies.highest_sample_rate if sample else 1.0
         self._length_limit = policies.config.traces.value_length_limit
         self._labeller = Labeller(policies.config)
-        self._rows = RowReader(policies, self._labeller, mask, sample)
+        self._rows = RowReader(policies, self._labeller, self.mapping, mask, sample)
 
     def read(self, records: Iterable[Record]) -> Reading:
         reading = Reading()
@@ -53,8 +60,11 @@ class TraceReader:
                     raise Unreadable(Skip.TOO_LARGE, "the Kafka batch that ends at this offset is too large to unpack")
                 if len(record.value) > MAX_RECORD_BYTES:
                     raise Unreadable(Skip.TOO_LARGE, f"the record is larger than {MAX_RECORD_BYTES >> 20} MiB")
+                if record.value.startswith(b"\0"):
+                    record = replace(record, value=_without_schema_header(record))
                 if record.format is not Format.JSON or OTLP_JSON.match(record.value):
-                    self._read_otlp(record, reading)
+                    keep = _Sampled(self._rate, reading).__getitem__
+                    self.read_spans(read_otlp(record.value, record.format, keep), record, reading)
                 else:
                     self._read_json(record, reading)
             except Exception as error:
@@ -63,11 +73,16 @@ class TraceReader:
 
     def read_row(self, row: Any, record: Record, reading: Reading, position: int = 0, place: str = "") -> None:
         """Adds one exchange, decoded or as bytes, to `reading`. `place` opens the detail if it is rejected."""
+        sample = None
         try:
-            sample = self._rows.read(load_json(row) if isinstance(row, bytes) else row, record, position)
+            row = load_json(row) if isinstance(row, bytes) else row
+            sample = self._rows.read(row, record, position)
         except Exception as error:
             reading.rejects.append(_reject(error, record, place))
             return
+        finally:
+            if self.survey:
+                self.survey.add_row(row, was_read=sample is not None)
         if sample:
             reading.samples.append(self._masked_alike(sample))
         else:
@@ -103,11 +118,14 @@ class TraceReader:
             return replace(sample, exchange=self._mask.throughout(sample.exchange))
         return sample
 
-    def _read_otlp(self, record: Record, reading: Reading) -> None:
-        sampled, maker, nameless = _Sampled(self._rate, reading), None, 0
-        for span in with_events(read_otlp(record.value, record.format, sampled.__getitem__)):
-            maker = maker or PieceMaker(record, self._labeller, self._mask, self._length_limit)
+    def read_spans(self, spans: Iterable[OtlpSpan], record: Record, reading: Reading) -> None:
+        """Adds a piece to `reading` for each span that is of use."""
+        maker, nameless = None, 0
+        for span in with_events(spans):
+            maker = maker or PieceMaker(record, self._labeller, self.mapping, self._mask, self._length_limit)
             try:
+                if self.survey:
+                    self.survey.add_span(span)
                 piece = maker.make(span)
             except Exception as error:
                 reading.rejects.append(_reject(error, record))
@@ -118,7 +136,8 @@ class TraceReader:
                 nameless += 1
         reading.pieces += maker.placeholders() if maker else []
         if nameless:
-            raise Unreadable(Skip.MALFORMED, f"{nameless} spans have no valid trace id and span id")
+            detail = f"{nameless} spans have no valid trace id and span id"
+            reading.rejects.append(Reject(Skip.MALFORMED.value, detail, record.origin))
 
     def _read_json(self, record: Record, reading: Reading) -> None:
         data = record.value.removeprefix(codecs.BOM_UTF8)
@@ -153,6 +172,16 @@ class _Sampled(dict[bytes | str, bool]):
         self[trace_id] = kept = not trace or is_sampled(trace, self._rate)
         self._reading.unsampled += not kept
         return kept
+
+
+def _without_schema_header(record: Record) -> bytes:
+    """Confluent's serializers put a zero byte and a schema's id first, and before protobuf one more zero."""
+    value = record.value[5:]
+    if value.lstrip().startswith((b"{", b"[")):
+        return value
+    if record.format is not Format.JSON and value.startswith(b"\0\n"):
+        return value[1:]
+    raise Unreadable(Skip.MALFORMED, "it starts with a zero byte, as a schema header does, but no JSON or OTLP follows")
 
 
 def is_json_lines(data: bytes) -> bool:

@@ -33,12 +33,11 @@ RAISE_LIMITS = "Unset or raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_ATTRIB
 
 REMEDIES: dict[str, str] = {
     Skip.NO_CONTENT: (
-        "The call was traced without its text. For OpenTelemetry's instrumentations and LiteLLM set "
+        "No text was found on the call. For OpenTelemetry's instrumentations, LiteLLM and Google ADK set "
         "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only (for openai-v2, also "
         "OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental). If the text goes to log events, send the logs too. "
-        "Other libraries record text unless told not to: see TRACELOOP_TRACE_CONTENT, OPENINFERENCE_HIDE_INPUTS and "
-        "_OUTPUTS, recordInputs and recordOutputs (Vercel), include_content (pydantic-ai), capture_message_content "
-        "(OpenLIT) and turn_off_message_logging (LiteLLM)."
+        "docs/connecting.md has the setting of each other library. If capture is already on, `tcva inspect` shows "
+        "which attributes hold the text, and how to name them."
     ),
     Skip.INPUT_LOST: (
         f"The answer is there, but the question was cut, hidden or left out. {RAISE_LIMITS} "
@@ -49,7 +48,9 @@ REMEDIES: dict[str, str] = {
         "The prompt came as log events, but no answer with the same span id did. Traceloop writes streamed answers "
         "with no ids: leave its use_attributes at True."
     ),
-    Skip.NO_ANSWER: "The reply has no text. A plain exchange needs `answer` (or `response`, or `actual_output`).",
+    Skip.NO_ANSWER: (
+        "The reply has no text, or only reasoning. A plain exchange needs `answer`, or traces.answer to name the field."
+    ),
     Skip.ERROR: "The model call failed, so there is no answer. Nothing to change here.",
     Skip.TOOL_REQUEST: "The model only asked for a tool. Its answer is judged with the call that gives it.",
     Skip.INTERNAL_CALL: (
@@ -68,12 +69,14 @@ REMEDIES: dict[str, str] = {
 UNSCORED_REMEDIES: dict[str, str] = {
     "evidence_lost": (
         f"The model was given evidence that the trace does not hold whole. {RAISE_LIMITS} For file_search, ask for "
-        'include=["file_search_call.results"]; Traceloop and Vercel do not record them even then.'
+        'include=["file_search_call.results"]; Traceloop and Vercel do not record them even then. '
+        "In a plain exchange, each of `tools_called` needs its `output`."
     ),
     "no_evidence": (
-        "No documents, tool results or facts in the prompt were found. A plain exchange needs `context`. If answers "
-        "must keep to the system prompt, set `grounding: required` on the domain."
+        "No documents, tool results or facts in the prompt were found. A plain exchange needs `context`, or "
+        "traces.evidence to name the field. If answers must keep to the system prompt, set `grounding: required` "
+        "on the domain."
     ),
-    "no_question": "There is no user message. A plain exchange needs `question`.",
+    "no_question": "There is no user message. A plain exchange needs `question`, or traces.question to name it.",
 }
 """For an exchange that is judged, but gets no score on some criterion."""

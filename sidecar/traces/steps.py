@@ -72,6 +72,10 @@ class Step(Struct, omit_defaults=True):
     """The provider could search by itself."""
     stopped_for_tool: bool = False
     failed: bool = False
+    named: list[Part] = []
+    """The question and the documents that the config's names found on this span."""
+    named_answer: bool = False
+    """The reply comes from the config's name for the answer."""
 
     trace: str = ""
     span: str = ""
@@ -105,7 +109,7 @@ class Step(Struct, omit_defaults=True):
         return None if self.wants_tool else next((part for part in self.reply if part.role is Role.ASSISTANT), None)
 
     def hide(self, mask: Mask) -> None:
-        for part in (*self.prompt, *self.reply):
+        for part in (*self.prompt, *self.reply, *self.named):
             part.text = part.text and mask(part.text)
             if part.role is Role.DOCUMENT:
                 part.name = part.name and mask(part.name)

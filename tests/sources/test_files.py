@@ -118,7 +118,7 @@ def test_a_date_and_a_time_of_day_in_two_columns(read):
         ("id,text\n1,a\n", "no header with a column named answer"),
         ("answer,Answer\na,b\n", "line 1: two columns are named"),
         ('[\n {"answer": "a"}\n {"answer": "b"}\n]', "line 3, column 2: this is not valid JSON"),
-        (b'{"answer": "caf\xe9"}', "save it as UTF-8"),
+        (b'{\n "answer": "caf\xe9"\n}', "line 2: .* save it as UTF-8"),
         (b"PK\x03\x04", "save the table as CSV"),
         (gzip.compress(LINES.encode())[:-20], "cannot read"),
         (otlp(chat()).value[:-5], "not otlp_traces"),
@@ -194,3 +194,13 @@ def test_json_lines_stream(tmp_path):
     path = tmp_path / "long"
     path.write_bytes(LINES.encode() * 1000 + b"\xff")
     assert next(read_files([path], [], reader())).id == "007"
+
+
+@pytest.mark.parametrize("bad", [b'{"answer": "caf\xe9"}', b"\xfe\x81 junk"])
+@pytest.mark.parametrize("at", [0, 1])
+def test_a_line_with_bad_bytes_costs_only_itself(read, bad, at):
+    lines = LINES.encode().splitlines()
+    lines.insert(at, bad)
+    rows = read(b"\n".join(lines))
+    assert f"line {at + 1}: not UTF-8" in rows.pop(at).detail
+    assert [row.exchange.answer for row in rows] == [row["answer"] for row in ROWS]

@@ -1,9 +1,10 @@
-"""CSV and TSV as spreadsheets save them."""
+"""Tables as spreadsheets save them: CSV, TSV and the sheets of a workbook."""
 
 import csv
 import io
+import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -11,81 +12,128 @@ from charset_normalizer import from_bytes
 
 from sidecar.core.errors import UserError
 from sidecar.sources.files.cells import Dates, cell_value
+from sidecar.sources.files.exports.phoenix import SPAN_ID
 from sidecar.traces import MAX_RECORD_BYTES
+from sidecar.traces.mapping import FIELDS, FieldMapping
 from sidecar.traces.plain.columns import ANSWER_NAMES, TIME_FIELDS, find_columns, plain_name
+from sidecar.traces.survey import TextField, guess_mapping
 
 _DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 50
+_HEADER_WITHIN, _COLUMNS_SHOWN = 50, 30
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 csv.field_size_limit(MAX_RECORD_BYTES)
 
+Numbered = tuple[int, list[str]]
+"""A row's first line, and its cells."""
 
-class CsvTable:
-    def __init__(self, data: bytes, name: str) -> None:
-        self._name = name
-        best = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
-        if best is None:
-            raise UserError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252: save it as CSV UTF-8")
-        lines = list(io.StringIO(str(best).lstrip("\ufeff"), newline=None))
-        start, delimiter = self._find_header(lines)
-        (_, header), *self._rows = self._split(lines, start, delimiter)
+
+class NoHeader(UserError):
+    def __init__(self, opening: str, rows: Iterable[list[str]], mapping: FieldMapping) -> None:
+        """The widest of the first rows is probably the header, so its cells are shown."""
+        filled = ([cell.strip()[:60] for cell in cells if cell.strip()] for cells in rows)
+        header = max(filled, key=len, default=[])[:_COLUMNS_SHOWN]
+        names = ", ".join(mapping.names.get("answer", ())) or ANSWER_NAMES
+        message = f"{opening} has no header with a column named {names} in its first {_HEADER_WITHIN} lines."
+        if len(header) > 1 and all(cell.isprintable() for cell in header):
+            known = {key for _, key in find_columns(tuple(header))}
+            wanted = [field for field in FIELDS if field == "answer" or field not in mapping.names]
+            guess = guess_mapping([TextField(cell) for cell in header if cell not in known], wanted)
+            options = (
+                f"--map {shlex.quote(f'{field}={name}')}" for field, name in ({"answer": "COLUMN"} | guess).items()
+            )
+            message += f" Its columns are {', '.join(header)}. Try {' '.join(options)}"
+        super().__init__(message)
+
+
+class Table:
+    def __init__(self, rows: list[Numbered], name: str, unit: str) -> None:
+        """The header comes first. `unit` is what the rows' numbers count."""
+        self._name, self._unit = name, unit
+        (start, header), *self._rows = rows
         self._header = [cell.strip() for cell in header]
         self._fields = {key: field for field, key in find_columns(tuple(self._header))}
         counts = Counter(map(plain_name, self._header))
         if twice := [key for key in self._fields if counts[plain_name(key)] > 1]:
-            raise UserError(f"{name}, line {start + 1}: two columns are named {twice[0]!r}; rename or remove one")
+            raise UserError(f"{name}, {unit} {start}: two columns are named {twice[0]!r}; rename or remove one")
         times = [at for at, key in enumerate(self._header) if self._fields.get(key) in TIME_FIELDS]
         self.dates = Dates(cells[at] for _, cells in self._rows for at in times if at < len(cells))
 
-    def rows(self) -> Iterator[tuple[int, dict[str, Any] | str]]:
-        """Each row's first line, with its values by column or with what is wrong with it."""
+    def rows(self, mapping: FieldMapping) -> Iterator[tuple[str, dict[str, Any] | str]]:
+        """Each row's place, with its values by column or with what is wrong with it."""
         width = len(self._header)
+        named = {key: field for key in self._header for field in FIELDS if mapping.starts_at(field, key)}
+        fields = self._fields | named
         for line, cells in self._rows:
+            place = f"{self._name}, {self._unit} {line}"
             is_comment = cells[0].startswith("#") and not any(cells[1:]) and width > 1
             if is_comment or [cell.strip("\ufeff ") for cell in cells] == self._header:
                 continue
             if any(cell.strip() for cell in cells[width:]):
-                yield line, f"it has {len(cells)} cells and the header {width}; put text with a separator in quotes"
+                yield place, f"it has {len(cells)} cells and the header {width}; put text with a separator in quotes"
                 continue
-            pairs = zip(self._header, cells, strict=False)
-            row = {key: cell_value(self._fields.get(key), cell) for key, cell in pairs}
-            yield line, _with_whole_time(dict.fromkeys(self._header) | row)
+            row = {key: cell_value(fields.get(key), cell) for key, cell in zip(self._header, cells, strict=False)}
+            yield place, _with_whole_time(dict.fromkeys(self._header) | row)
 
-    def _find_header(self, lines: list[str]) -> tuple[int, str]:
-        """The line and the separator that give the most known columns. A title may come first."""
-        found = []
-        for at, line in enumerate(islice(lines, _HEADER_WITHIN)):
-            for delimiter in _DELIMITERS:
-                cells = next(csv.reader([line[:20_000]], delimiter=delimiter, skipinitialspace=True), [])
-                known = {field for field, _ in find_columns(tuple(cells))}
-                if known & {"answer", "messages"}:
-                    found.append((len(known), -at, len(cells), delimiter))
-        if not found:
-            raise UserError(
-                f"{self._name} is neither JSON nor OTLP, and as a table it has no header with a column named "
-                f"{ANSWER_NAMES} in its first {_HEADER_WITHIN} lines"
-            )
-        _, at, _, delimiter = max(found, key=lambda each: each[:3])
-        return -at, delimiter
 
-    def _split(self, lines: list[str], start: int, delimiter: str, quoted: bool = True) -> list[tuple[int, list[str]]]:
-        reader = csv.reader(
-            lines[start:], delimiter=delimiter, quotechar='"' if quoted else None, skipinitialspace=True, strict=True
-        )
-        rows, line = [], start + 1
-        try:
-            for cells in reader:
-                if any(cell.strip() for cell in cells):
-                    rows.append((line, cells))
-                line = start + reader.line_num + 1
-        except csv.Error as error:
-            if delimiter == "\t" and quoted:  # Spreadsheets quote in TSV, and most programs do not.
-                return self._split(lines, start, delimiter, quoted=False)
-            raise UserError(
-                f"{self._name}, line {line}: {error}; close each quoted cell, and double the quotes inside it"
-            ) from None
-        return rows
+def read_csv(data: bytes, name: str, mapping: FieldMapping) -> Table:
+    """The header is the line that gives the most known columns with some separator. A title may come first."""
+    best = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+    if best is None:
+        raise UserError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252: save it as CSV UTF-8")
+    lines = list(io.StringIO(str(best).lstrip("\ufeff"), newline=None))
+    tried = [
+        (at, delimiter, next(csv.reader([line[:200_000]], delimiter=delimiter, skipinitialspace=True), []))
+        for at, line in enumerate(islice(lines, _HEADER_WITHIN))
+        for delimiter in _DELIMITERS
+    ]
+    found = [(known, -at, len(cells), mark) for at, mark, cells in tried if (known := _known_columns(cells, mapping))]
+    if not found:
+        opening = [cells for at, _, cells in tried if at < 5 and all(len(cell) < 60 for cell in cells)]
+        raise NoHeader(f"{name} is neither JSON nor OTLP, and as a table it", opening, mapping)
+    _, at, _, delimiter = max(found, key=lambda each: each[:3])
+    return Table(_split(lines, -at, delimiter, name), name, "line")
+
+
+def read_workbook(sheets: dict[str, list[list[str]]], name: str, mapping: FieldMapping) -> list[Table]:
+    """The sheets that have an answer column."""
+    tables = []
+    for sheet, rows in sheets.items():
+        known = [_known_columns(cells, mapping) for cells in rows[:_HEADER_WITHIN]]
+        if any(known):
+            numbered = list(enumerate(rows, 1))[known.index(max(known)) :]
+            filled = [(number, cells) for number, cells in numbered if any(cell.strip() for cell in cells)]
+            tables.append(Table(filled, f"{name}, sheet {sheet!r}", "row"))
+    if not tables:
+        raise NoHeader(name, [cells for rows in sheets.values() for cells in rows[:5]], mapping)
+    return tables
+
+
+def _known_columns(cells: list[str], mapping: FieldMapping) -> int:
+    """0 unless one of them holds the answer, or the table is one of spans."""
+    known = {field for field, _ in find_columns(tuple(cells))}
+    known |= {field for field in mapping.names for cell in cells if mapping.starts_at(field, cell.strip())}
+    known |= {SPAN_ID} & set(cells)
+    return len(known) if known & {"answer", "messages", SPAN_ID} else 0
+
+
+def _split(lines: list[str], start: int, delimiter: str, name: str, quoted: bool = True) -> list[Numbered]:
+    reader = csv.reader(
+        lines[start:], delimiter=delimiter, quotechar='"' if quoted else None, skipinitialspace=True, strict=True
+    )
+    rows, line = [], start + 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                rows.append((line, cells))
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        if delimiter == "\t" and quoted:  # Spreadsheets quote in TSV, and most programs do not.
+            return _split(lines, start, delimiter, name, quoted=False)
+        raise UserError(
+            f"{name}, line {line}: {error}; close each quoted cell, and double the quotes inside it"
+        ) from None
+    return rows
 
 
 def _with_whole_time(row: dict[str, Any]) -> dict[str, Any]:

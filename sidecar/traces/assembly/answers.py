@@ -58,6 +58,8 @@ def choose_answers(calls: Sequence[Step], steps: Sequence[Step], helpers: set[st
 
     `helpers` are the ids of those that are named like one. `trusted` says that the config chose the calls.
     """
+    if named := [call for call in calls if call.named_answer]:
+        return named
     final = _returned(calls, steps)
     queries = {step.question.strip() for step in steps if step.kind is StepKind.RETRIEVAL}
     kept = [call for call in calls if call is final or trusted or not (is_helper(call) or text_of(call) in queries)]

@@ -107,7 +107,7 @@ def _absorb(call: Step, other: Step) -> None:
     call.prompt = max(call.prompt, other.prompt, key=completeness)
     if completeness(other.reply) > completeness(call.reply) or not call.reply or _shows_more_tools(other, call):
         call.reply, call.output = other.reply, other.output
-    call.labels = other.labels | call.labels
+    call.labels, call.named_answer = other.labels | call.labels, call.named_answer or other.named_answer
     for name in ("question", "model", "response_id", "resumes", "tools_offered", "hosted_search", "failed"):
         setattr(call, name, getattr(call, name) or getattr(other, name))
 

@@ -11,6 +11,7 @@ from sidecar.traces.assembly.answers import HELPER_NAME
 from sidecar.traces.assembly.samples import make_key
 from sidecar.traces.dialects import read_step
 from sidecar.traces.labels import SPAN_NAME, Found, Labeller
+from sidecar.traces.mapping import FieldMapping
 from sidecar.traces.messages.replies import normalize_reply
 from sidecar.traces.messages.truncation import mark_cuts
 from sidecar.traces.otlp import OtlpSpan
@@ -32,7 +33,10 @@ def sender_prefix(tenant: str) -> str:
 class PieceMaker:
     """For the spans of one record."""
 
-    def __init__(self, record: Record, labeller: Labeller, mask: Mask | None, length_limit: int | None) -> None:
+    def __init__(
+        self, record: Record, labeller: Labeller, mapping: FieldMapping, mask: Mask | None, length_limit: int | None
+    ) -> None:
+        self._mapping = mapping
         self._record, self._labeller, self._length_limit = record, labeller, length_limit
         self._mask = mask and cache(mask)
         self._events: Counter[tuple[str, int]] = Counter()
@@ -47,7 +51,7 @@ class PieceMaker:
 
     def make(self, span: OtlpSpan) -> TracePiece | None:
         mark_cuts(span.attributes, self._length_limit)
-        step = read_step(span)
+        step = read_step(span, self._mapping)
         labels = self._labeller.find({SPAN_NAME: span.name} | span.attributes)
         if step is None and (span.is_event or not (span.root or labels)):
             self._gave_pieces.setdefault(span.trace, span.is_event)

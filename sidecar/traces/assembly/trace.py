@@ -12,6 +12,7 @@ from sidecar.core.records import SPAN_KEY, Assembly, Sample
 from sidecar.traces.assembly.answers import choose_answers, text_of
 from sidecar.traces.assembly.calls import join_calls
 from sidecar.traces.assembly.evidence import Extract, extract
+from sidecar.traces.assembly.named import use_named
 from sidecar.traces.assembly.samples import make_key, make_sample, why_no_answer
 from sidecar.traces.labels import Found, Labeller, Labels, label
 from sidecar.traces.skips import Skip
@@ -145,6 +146,7 @@ class Trace:
         before = [
             step for step in self._sources[start:end] if step.span not in above and not self._is_nested(step, above)
         ]
+        before += use_named(call, self._steps, since)
         # A wrapper around several turns was given only the first question.
         wrappers = [step for step in reversed(ancestors) if step.start > since]
         known = dict.fromkeys(step.question.strip() for step in (call, *wrappers, *before) if step.question.strip())

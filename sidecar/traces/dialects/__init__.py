@@ -11,11 +11,13 @@ from sidecar.traces.dialects import (
     langfuse,
     litellm,
     mlflow,
+    named,
     openinference,
     strands,
     traceloop,
     vercel,
 )
+from sidecar.traces.mapping import FieldMapping
 from sidecar.traces.otlp import OtlpSpan
 from sidecar.traces.steps import Step
 
@@ -32,8 +34,8 @@ def with_events(spans: Iterable[OtlpSpan]) -> Iterator[OtlpSpan]:
         yield from span.events
 
 
-def read_step(span: OtlpSpan) -> Step | None:
-    for dialect in _DIALECTS:
-        if step := dialect.read(span):
-            return step
-    return None
+def read_step(span: OtlpSpan, mapping: FieldMapping) -> Step | None:
+    step = next((step for dialect in _DIALECTS if (step := dialect.read(span))), None)
+    if mapping.names and not span.is_event and (found := mapping.find(span.attributes)):
+        return named.add(step, span, found)
+    return step

@@ -102,9 +102,8 @@ def passages(context: Any) -> list[Part]:
         elif isinstance(held, str):
             printed = _PRINTED_DOCUMENT.fullmatch(held)
             # Haystack's repr of a document, which is not Python, has only the start of its text.
-            parts.append(
-                Part(Role.DOCUMENT, printed[2] if printed else each, held.lstrip("[").startswith("Document(id="))
-            )
+            cut = isinstance(each, Cut) or held.lstrip("[").startswith("Document(id=")
+            parts.append(Part(Role.DOCUMENT, printed[2] if printed else str(each), cut))
         elif held is not None:
             parts.append(document(held, every_field=True))
     return parts

@@ -1,6 +1,7 @@
 """Plain exchanges: a JSON object, or a row of a table."""
 
 import math
+import re
 import uuid
 from collections.abc import Callable
 from functools import cache
@@ -15,9 +16,11 @@ from sidecar.traces.assembly.samples import make_key, make_sample, why_no_answer
 from sidecar.traces.assembly.tools import tool_text
 from sidecar.traces.dialects.common import bare_question
 from sidecar.traces.labels import Labeller, label
+from sidecar.traces.mapping import FieldMapping
 from sidecar.traces.messages.chat import read_prompt
 from sidecar.traces.messages.contents import call_part, passages, result_part
 from sidecar.traces.messages.shown import ANSWER_KEYS, shown_text
+from sidecar.traces.plain import bedrock
 from sidecar.traces.plain.columns import ANSWER_NAMES, find_columns, holds_exchange
 from sidecar.traces.plain.logged_calls import is_litellm_payload, is_logged_call, is_model_call, read_logged_call
 from sidecar.traces.reprs import structured
@@ -28,22 +31,29 @@ from sidecar.traces.values import FieldMap, fields, first, items, string, unquot
 from tcva.exchange import Exchange, Turn
 
 _LABELS = ("tenant", "conversation", "prompt_version", "environment")
+_MESSAGES = re.compile(r"""\[?\{\s*["'](?:role|messages|choices)["']|\[?\{\s*["']content["'].*["']role["']: ?["']""")
 _CHAIN_KEYS = ("output", "result", "output_text", "text", "content")
 _BLANKS = ("", "-", "none", "null", "nan", "na", "n/a", "#n/a")
 _VOTES = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
 
 class RowReader:
-    def __init__(self, policies: Policies, labeller: Labeller, mask: Mask | None, sample: bool) -> None:
+    def __init__(
+        self, policies: Policies, labeller: Labeller, mapping: FieldMapping, mask: Mask | None, sample: bool
+    ) -> None:
+        self._mapping = mapping
         self._policies, self._labeller, self._mask, self._sample = policies, labeller, mask, sample
 
     def read(self, row: Any, record: Record, position: int) -> Sample | None:
         """None if sampling leaves it out. Raises Unreadable."""
         if not isinstance(row, dict):
             raise Unreadable(Skip.MALFORMED, f"an exchange is a JSON object, not {_type_name(row)}")
+        row = bedrock.as_logged_call(row)
         given = {field: value for field, key in find_columns(tuple(row)) if (value := row[key]) is not None}
-        if not holds_exchange(row):
-            raise Unreadable(Skip.MALFORMED, f"it has no field named {ANSWER_NAMES}")
+        named = self._mapping.find(row) if self._mapping.names else {}
+        if not (holds_exchange(row) or named):
+            names = ", ".join(self._mapping.names.get("answer", ())) or ANSWER_NAMES
+            raise Unreadable(Skip.MALFORMED, f"it has no field named {names}")
         own = {name: text for name in _LABELS if name in given and (text := label(given[name]))}
         layers = [own, self._labeller.find(row), self._labeller.find_in_headers(record.headers)]
         labels = self._labeller.resolve(layers, record.tenant, label(given.get("domain")))
@@ -55,6 +65,8 @@ class RowReader:
         key = _key(record, position, labels.tenant, row_id, trace and span and (trace.lower(), span.lower()))
         if self._sample and not is_sampled(trace.lower() if trace else key, policy.sample_rate):
             return None
+        given |= {"context" if field == "evidence" else field: value for field, value in named.items()}
+        given |= {side: structured(given[side]) for side in ("question", "answer") if _holds_messages(given.get(side))}
         call = read_logged_call(row, given) if is_logged_call(given) else None
         if self._labeller.is_filtered(layers):
             content: Extract | Skip = Skip.FILTERED
@@ -90,6 +102,10 @@ class RowReader:
         return extract(call, text_of(call), before) or Skip.INPUT_LOST
 
 
+def _holds_messages(value: Any) -> bool:
+    return isinstance(value, str) and _MESSAGES.match(value) is not None
+
+
 def _key(record: Record, position: int, tenant: str, row_id: str | None, span: tuple[str, str] | str | None) -> str:
     if span:
         return make_key(SPAN_KEY, record.tenant or "", *span)
@@ -107,7 +123,7 @@ def _extract(given: FieldMap, mask: Callable[[str], str]) -> Extract | Skip:
         inner = {field: answer[key] for field, key in find_columns(tuple(answer))}
         answer, context = text, inner.get("context") if context is None else context
     if isinstance(answer, bool | list | dict):
-        raise Unreadable(Skip.MALFORMED, f"its answer is {_type_name(answer)}, and must be text")
+        raise Unreadable(Skip.MALFORMED, f"its answer is {_type_name(answer)}, and must be text; name the text in it")
     if isinstance(question, str) and question.startswith('"') and str(answer).startswith('"'):
         question, answer = unquoted(question), unquoted(answer)
     if not (answer := shown_text(str(answer))):
