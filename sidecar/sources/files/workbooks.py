@@ -17,8 +17,11 @@ def read_sheets(data: bytes, name: str) -> dict[str, list[list[str]]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
-        sheets = {sheet: book.get_sheet_by_name(sheet).to_python(skip_empty_area=False) for sheet in book.sheet_names}
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = {
+            sheet: book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
+            for sheet in book.sheet_names
+        }
     except CalamineError:
         raise UserError(
             f"{name} is an archive, or a workbook that is damaged or has a password: unpack it or save the table as CSV"
