@@ -17,6 +17,7 @@ from sidecar.core.time import HOUR
 from sidecar.ledger import pages
 from sidecar.ledger.entries import Entry
 from sidecar.store.journal import Documents
+from sidecar.tenants.settings import read_policies
 
 
 def backtest_entries(entries: Iterable[Entry], config: Config) -> list[Alert]:
@@ -30,7 +31,7 @@ def backtest_entries(entries: Iterable[Entry], config: Config) -> list[Alert]:
 
 
 async def backtest_store(store: Documents, config: Config, now: float) -> list[Alert]:
-    history, parts = History(Policies(config)), []
+    history, parts = History(await read_policies(store, config)), []
     by_minute_from = (now - pages.MINUTES_KEPT) // HOUR * 60
     for series in await pages.all_series(store):
         counts = ledger_counts(history, series, await pages.read_history(store, series, now - pages.HOURS_KEPT))

@@ -1,10 +1,13 @@
 """Reloads the config when its file changes."""
 
+import threading
+from collections.abc import Mapping
 from pathlib import Path
 
 from sidecar.config import Config
 from sidecar.config.loading import parse_config
 from sidecar.config.policy import Policies
+from sidecar.config.stored import StoredSettings
 from sidecar.core.errors import UserError
 from sidecar.core.loops import log, warn_of_bug
 from sidecar.http.access import Access
@@ -21,10 +24,15 @@ class LiveConfig:
         self._wanted: Config | str = config
         """What the file holds, or what is wrong with it."""
         self._problem: str | None = None
+        self._changing = threading.Lock()
         metrics.config_ok.set(1)
 
     def current(self) -> Policies:
         return self.policies
+
+    def apply_stored(self, stored: Mapping[str, StoredSettings]) -> None:
+        with self._changing:
+            self.policies = Policies(self.policies.config, stored)
 
     def reload(self, asked: bool = False) -> None:
         """Reloads if the file's content has changed, which also catches a swapped symlink.
@@ -33,18 +41,20 @@ class LiveConfig:
         """
         if self._path is None:
             return
-        before, problem = self.policies, None
+        before, problem = self.policies.config, None
         try:
             config = self._read(self._path)
             # Tokens are read each time, so that one which was replaced in its file stops working.
-            policies = self.policies if config is self.policies.config else Policies(config)
-            self.access, self.policies = Access(config), policies
+            access = Access(config)
+            with self._changing:
+                policies = self.policies if config is before else Policies(config, self.policies.stored)
+                self.access, self.policies = access, policies
         except (OSError, UserError) as error:
             problem = str(error)
         except Exception as error:
             warn_of_bug(error)
             problem = f"reading it failed with {type(error).__name__}"
-        if asked or problem != self._problem or self.policies is not before:
+        if asked or problem != self._problem or self.policies.config is not before:
             if problem:
                 log.error("the config was not reloaded, and the old one stays in force: %s", problem)
             else:

@@ -40,6 +40,8 @@ from sidecar.sinks.factory import open_sinks
 from sidecar.sources.http import HTTPSource
 from sidecar.store import Store, make_store
 from sidecar.telemetry.metrics import Metrics
+from sidecar.tenants.scoring_history import ScoringHistory
+from sidecar.tenants.settings import SettingsFollower
 
 if TYPE_CHECKING:
     from sidecar.sources.kafka.source import KafkaSource
@@ -66,10 +68,12 @@ class Service:
             SummaryProjection(),
             SuspicionProjection(),
             Pinner(series_behind),
+            ScoringHistory(),
         ]
         self._ledger = LedgerWriter(self.store, projections, self.live.current)
         self._intake: Intake | None = None
         self._kafka: KafkaSource | None = None
+        self._settings = SettingsFollower(self.store, self.live.apply_stored)
         self._store_health = StoreHealth(self.store, self.live.current, self.metrics)
 
     def intake(self) -> Intake:
@@ -100,7 +104,10 @@ class Service:
 
     async def _listen(self) -> web.AppRunner:
         config = self.live.policies.config
-        guarded = [*HTTPSource(self.intake).routes(), *api_routes(self.store, self.live.current)]
+        guarded = [
+            *HTTPSource(self.intake).routes(),
+            *api_routes(self.store, self.live.current, self._settings.refresh),
+        ]
         app = make_app(self, self.metrics.registry, lambda: self.live.access, guarded, page_routes())
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
         await runner.setup()
@@ -118,6 +125,7 @@ class Service:
         while not self.stop.is_set():
             try:
                 salt = await self.store.open()
+                await self._settings.refresh()
                 for warning in await self.store.warnings():
                     log.warning(warning)
                 return salt
@@ -154,6 +162,7 @@ class Service:
                 tasks.create_task(repeat(self._share_counts, stop))
                 tasks.create_task(sampler.run(stop))
                 tasks.create_task(repeat(self._follow_config, stop))
+                tasks.create_task(repeat(self._settings.refresh, stop))
                 warming = tasks.create_task(self._warm_judges())
                 self._store_health.up = True
                 self.started.set()

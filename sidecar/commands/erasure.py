@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable
 
 from sidecar.alerts.projection import AlertProjection
 from sidecar.config import Config
-from sidecar.config.policy import Policies
 from sidecar.console.rollup.projection import SummaryProjection
 from sidecar.core.series import short_label
 from sidecar.examples.picker import erase_answers
@@ -20,6 +19,8 @@ from sidecar.pipeline.label_caps import LabelCaps
 from sidecar.sampling.suspects import SuspicionProjection
 from sidecar.store.base import Store
 from sidecar.store.inbox import Timing
+from sidecar.tenants.scoring_history import ScoringHistory
+from sidecar.tenants.settings import erase_settings, read_policies
 
 Eraser = Callable[[Store, str], Awaitable[int | None]]
 """Takes the tenant's full name, and may return how many items it deleted. Most keys hold only its `short_label`."""
@@ -28,6 +29,7 @@ COLLECTIONS: dict[str, Eraser] = {
     "verdicts": lambda store, tenant: VerdictCache(store).erase(tenant),
     "answers": lambda store, tenant: erase_answers(store, short_label(tenant)),
     "trace_labels": trace_memory.forget,
+    "settings": lambda store, tenant: erase_settings(store, short_label(tenant)),
     "label_slots": lambda store, tenant: LabelCaps(store).erase(short_label(tenant)),
 }
 """Everything about a tenant outside the inbox, the ledger and the projections. Add new collections here."""
@@ -37,12 +39,12 @@ _WRITES_LAND_WITHIN = 0.5
 
 def _projections() -> list[Projection]:
     """Those whose documents name tenants. Add new projections here."""
-    return [AlertProjection(detecting=False), SummaryProjection(), SuspicionProjection()]
+    return [AlertProjection(detecting=False), SummaryProjection(), SuspicionProjection(), ScoringHistory()]
 
 
 async def erase_tenant(store: Store, config: Config, tenant: str) -> dict[str, int]:
     """Returns how many items were deleted, by kind. Safe while replicas are running, and safe to repeat."""
-    policies, timing = Policies(config), Timing(time.time(), config.inbox.horizon)
+    policies, timing = await read_policies(store, config), Timing(time.time(), config.inbox.horizon)
     # The inbox goes first, so that nothing waiting there can fill the other parts again.
     erased = Counter(waiting=await erase_waiting(store, policies, tenant, timing))
     erased["series"] = await LedgerWriter(store, _projections(), lambda: policies).erase(short_label(tenant))

@@ -24,6 +24,7 @@ from sidecar.sinks.kafka import DeadLetter
 from sidecar.sources.offline import gather
 from sidecar.store import open_store
 from sidecar.telemetry.metrics import Metrics
+from sidecar.tenants.settings import read_policies
 
 AGAIN = "\x1e"
 """Appended to the key of a replayed exchange, since the inbox would drop its first key as a duplicate.
@@ -40,8 +41,8 @@ async def replay(config: Config, since: float, reasons: Collection[str], dry_run
     """Counts the `letters` of the last `since` seconds, and what became of them. Raises UserError."""
     if not (kafka := config.kafka) or not kafka.dead_letter_topic:
         raise UserError("there are no dead letters without kafka.dead_letter_topic; pass the service's --config")
-    policies, metrics = Policies(config), Metrics()
     async with open_store(config) as store:
+        policies, metrics = await read_policies(store, config), Metrics()
         recorder = Recorder(store, lambda: policies, metrics, [])
         intake = Intake(store, await store.open(), lambda: policies, metrics, recorder)
         with explained(kafka), closing(open_consumer(kafka, fetch_max_wait_ms=10)) as consumer:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import get_args
+from typing import TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -13,6 +13,8 @@ from ruamel.yaml.error import YAMLError
 
 from sidecar.config.root import Config
 from sidecar.core.errors import UserError
+
+S = TypeVar("S", bound=BaseModel)
 
 _UNBUILDABLE: dict[type[Exception], str] = {
     ValueError: "a value looks like a date or a number, but is none; put it in quotes",
@@ -45,10 +47,14 @@ def parse_config(content: bytes, name: str) -> Config:
 
 
 def validate_config(document: object, name: str) -> Config:
+    return validate_section(Config, document, name)
+
+
+def validate_section(kind: type[S], document: object, name: str) -> S:
     try:
-        return Config.model_validate(document)
+        return kind.model_validate(document)
     except ValidationError as error:
-        mistakes = "".join(f"\n  {_explain(details)}" for details in error.errors())
+        mistakes = "".join(f"\n  {_explain(kind, details)}" for details in error.errors())
         raise UserError(f"mistakes in {name}:{mistakes}") from None
 
 
@@ -60,10 +66,10 @@ def _place_and_problem(error: YAMLError) -> str:
     return f" at line {mark.line + 1}, column {mark.column + 1}: {problem}" if mark else f": {problem}"
 
 
-def _explain(details: ErrorDetails) -> str:
+def _explain(kind: type[BaseModel], details: ErrorDetails) -> str:
     location = details["loc"]
     if details["type"] == "extra_forbidden":
-        known = _keys_at(location[:-1])
+        known = _keys_at(kind, location[:-1])
         close = get_close_matches(str(location[-1]), known, n=1)
         problem = f"unknown key; did you mean {close[0]}?" if close else f"unknown key; use {', '.join(known)}"
     elif details["type"] == "missing":
@@ -77,8 +83,7 @@ def _explain(details: ErrorDetails) -> str:
     return f"{'.'.join(map(str, location))}: {problem}" if location else problem
 
 
-def _keys_at(location: Sequence[int | str]) -> list[str]:
-    section: type[BaseModel] = Config
+def _keys_at(section: type[BaseModel], location: Sequence[int | str]) -> list[str]:
     is_name = False
     for step in location:
         field = None if is_name else section.model_fields.get(str(step))

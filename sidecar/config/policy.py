@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -11,8 +12,9 @@ from sidecar.config import Config
 from sidecar.config.alerts import AlertSettings
 from sidecar.config.base import Section
 from sidecar.config.root import CacheConfig
-from sidecar.config.rules import Budget, Grounding, Retention, Rules
+from sidecar.config.rules import Budget, Grounding, Retention, Rules, Tenant
 from sidecar.config.sampling import is_sampled
+from sidecar.config.stored import StoredSettings
 from sidecar.core.records import Sample
 from sidecar.core.series import digest
 from sidecar.core.time import DAY
@@ -24,6 +26,7 @@ from tcva.verdicts import Verdict
 
 TEXT_RETENTION = 7 * DAY
 LEDGER_RETENTION = 396 * DAY
+_UNLISTED = Tenant()
 
 S = TypeVar("S", bound=Section)
 BudgetScope = tuple[str | None, str | None]
@@ -51,13 +54,17 @@ class Policy(Struct, frozen=True):
 
 
 class Policies:
-    """The policies under one config. A reload makes a new one."""
+    """The policies under one config and the tenants' stored settings. A change of either makes a new one."""
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config, stored: Mapping[str, StoredSettings] = MappingProxyType({})) -> None:
+        self.config, self.stored = config, stored
+        changed = {name: each.over(config.tenants.get(name, _UNLISTED)) for name, each in stored.items()}
+        self.tenants = config.tenants | changed
+        """Every tenant with settings. Only those that the file lists, in `config.tenants`, page for that reason."""
         self.of = lru_cache(maxsize=8192)(self._resolve)
         """The policy of a tenant and a domain. With no tenant, that of the domain as a whole."""
-        rates = [rules.sample_rate for _, rules in config.levels() if rules.sample_rate is not None]
+        levels = config.model_copy(update={"tenants": self.tenants}).levels()
+        rates = [rules.sample_rate for _, rules in levels if rules.sample_rate is not None]
         self.highest_sample_rate = 1.0 if config.sample_rate is None else max(rates)
         """The sample rate for a trace whose series is not known yet."""
 
@@ -82,9 +89,9 @@ class Policies:
 
     def _resolve(self, tenant: str | None, domain: str) -> Policy:
         config = self.config
-        of_tenant = config.tenants.get(tenant) if tenant else None
-        of_domain = _for_domain(config.domains, domain)
-        of_both = _for_domain(of_tenant.domains if of_tenant else {}, domain)
+        of_tenant = self.tenants.get(tenant) if tenant else None
+        of_domain = for_domain(config.domains, domain)
+        of_both = for_domain(of_tenant.domains if of_tenant else {}, domain)
         levels = [rules for rules in (*of_both.values(), of_tenant, *of_domain.values(), config) if rules]
         budgets: list[tuple[BudgetScope, Budget | None]] = [
             ((None, None), config.budget),
@@ -119,7 +126,7 @@ class Policies:
         return Criterion(name, own.check, own.history) if own else BUILT_IN[name]
 
 
-def _for_domain(levels: Mapping[str, Rules], domain: str) -> dict[str, Rules]:
+def for_domain(levels: Mapping[str, Rules], domain: str) -> dict[str, Rules]:
     """The domain's rules by name, nearest first: `medical@staging` takes from `medical` what it does not set."""
     found = {}
     while domain:

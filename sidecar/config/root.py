@@ -9,8 +9,9 @@ from sidecar.config.base import Duration, Secret, Section
 from sidecar.config.kafka import KafkaConfig
 from sidecar.config.otlp import OtlpConfig
 from sidecar.config.outputs import ConsoleConfig
+from sidecar.config.recent import FeedbackConfig, LookupConfig
 from sidecar.config.redis import RedisConfig
-from sidecar.config.rules import Budget, Domain, Rules, Tenant
+from sidecar.config.rules import Budget, Domain, Rules, TemperatureBounds, Tenant
 from sidecar.config.traces import TracesConfig
 from sidecar.core.series import MAX_LABEL_LENGTH
 from sidecar.core.time import DAY
@@ -75,6 +76,8 @@ class Config(Rules):
     """The daily limit on the paid judge, over all tenants. `{}` lifts it."""
     tenant_budget: Budget | None = None
     """The daily limit for each tenant that has none of its own."""
+    temperature_bounds: TemperatureBounds = TemperatureBounds()
+    """What a tenant's token may set through the API, unless the tenant has bounds of its own."""
     checks: dict[str, Check] = {}
     """Criteria of your own, by name. They apply where `criteria` lists them."""
     domains: dict[str, Domain] = {}
@@ -86,6 +89,8 @@ class Config(Rules):
     traces: TracesConfig = TracesConfig()
     inbox: InboxConfig = InboxConfig()
     cache: CacheConfig = CacheConfig()
+    lookup: LookupConfig = LookupConfig()
+    feedback: FeedbackConfig = FeedbackConfig()
     limits: Limits = Limits()
     console: ConsoleConfig = ConsoleConfig()
     shutdown_grace: Duration = 20

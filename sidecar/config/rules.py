@@ -1,12 +1,13 @@
 """Settings that a domain or a tenant can override."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sidecar.config.alerts import AlertSettings
 from sidecar.config.base import Duration, Secret, Section, Temperature
 from tcva.judges.settings import JudgeSettings
+from tcva.temperature import HIGHEST, LOWEST
 
 Grounding = Literal["auto", "required", "off"]
 
@@ -29,6 +30,21 @@ class Retention(Section):
     """Judged answers for the console, and the judge's reasons: 7d unless set. With 0 no text outlives judging."""
     ledger: Duration | None = None
     """Tallies: 396d (13 months) unless set."""
+
+
+class TemperatureBounds(Section):
+    """The temperatures that a tenant may set with its own token."""
+
+    min: Temperature = LOWEST
+    """The strictest."""
+    max: Temperature = HIGHEST
+    """The most lenient. A domain's own `temperature` lowers it for that domain."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.min > self.max:
+            raise ValueError("min is above max")
+        return self
 
 
 class Rules(Section):
@@ -68,3 +84,5 @@ class Tenant(Rules):
     """The tenant's own settings for a domain."""
     token: Secret | None = None
     """A token that sends and shows only this tenant's conversations."""
+    temperature_bounds: TemperatureBounds | None = None
+    """What that token may set, in place of the top level's `temperature_bounds`."""

@@ -50,6 +50,8 @@ class ApiRequest(NamedTuple):
     policies: Policies
     query: Query
     now: float
+    caller: Caller = Caller()
+    body: bytes = b""
 
     def required(self, name: str) -> str:
         if (value := getattr(self.query, name)) is None:

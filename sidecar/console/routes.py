@@ -9,9 +9,10 @@ import msgspec
 from aiohttp import web
 
 from sidecar.config.policy import Policies
-from sidecar.console.api import answers, coverage, overview, series, strictness
+from sidecar.console.api import answers, coverage, overview, series, strictness, tenants
 from sidecar.console.request import ApiRequest, parse_query
 from sidecar.http.app import CALLER
+from sidecar.http.bodies import read_body
 from sidecar.store.base import Store
 
 Endpoint = Callable[[ApiRequest], Awaitable[object]]
@@ -26,6 +27,10 @@ ENDPOINTS: dict[tuple[str, str], Endpoint] = {
     ("GET", "/api/labels"): answers.labels,
     ("GET", "/api/strictness"): strictness.strictness,
     ("GET", "/api/coverage"): coverage.coverage,
+    ("GET", "/api/tenants/{tenant}"): tenants.get,
+    ("PUT", "/api/tenants/{tenant}"): tenants.put,
+    ("PATCH", "/api/tenants/{tenant}"): tenants.patch,
+    ("DELETE", "/api/tenants/{tenant}"): tenants.delete,
 }
 
 _STATIC = Path(__file__).with_name("static")
@@ -43,9 +48,17 @@ _HEADERS = {
 }
 
 
-def api_routes(store: Store, policies: Callable[[], Policies]) -> list[web.RouteDef]:
+def api_routes(
+    store: Store, policies: Callable[[], Policies], after_change: Callable[[], Awaitable[object]] | None = None
+) -> list[web.RouteDef]:
+    """`after_change` lets this replica apply new settings before it replies."""
+
     async def handle(endpoint: Endpoint, request: web.Request) -> web.Response:
-        found = await endpoint(ApiRequest(store, policies(), parse_query(request.query, request[CALLER]), time.time()))
+        caller = request[CALLER]
+        query = parse_query({**request.query, **request.match_info}, caller)
+        found = await endpoint(ApiRequest(store, policies(), query, time.time(), caller, await read_body(request)))
+        if after_change and request.method != "GET":
+            await after_change()
         body, kind = (found, "x-ndjson") if isinstance(found, bytes) else (msgspec.json.encode(found), "json")
         headers = _HEADERS | {"Cache-Control": "no-store"}
         reply = web.Response(body=body, content_type=f"application/{kind}", headers=headers)

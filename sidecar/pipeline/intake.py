@@ -94,7 +94,7 @@ class Intake:
     async def jobs(self, samples: Sequence[Sample]) -> list[Job | None]:
         """A job for each sample. None for one older than `inbox.horizon`, since it could be an unnoticed duplicate."""
         timing, pairs = self.timing(), [Series(sample.tenant, sample.domain) for sample in samples]
-        labelled = await self._labels.resolve(dict.fromkeys(pairs), self._policies().config, timing.now)
+        labelled = await self._labels.resolve(dict.fromkeys(pairs), self._policies(), timing.now)
         queues = {pair: series.key for pair, series in labelled.items()}
         weighted = map(self._policies().weighted, samples)
         jobs = [make_job(sample, queues[pair], timing) for sample, pair in zip(weighted, pairs, strict=True)]

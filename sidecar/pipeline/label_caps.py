@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sidecar.config import Config
+from sidecar.config.policy import Policies
 from sidecar.core.records import DEFAULT_LABEL
 from sidecar.core.series import OTHER, Series, short_label, tenant_prefix
 from sidecar.core.time import DAY
@@ -19,23 +19,23 @@ class LabelCaps:
     def __init__(self, store: LabelSlots) -> None:
         self._store = store
         self._known: dict[Series, Series] = {}
-        self._config: Config | None = None
+        self._policies: Policies | None = None
         self._until = 0.0
 
-    async def resolve(self, wanted: Collection[Series], config: Config, now: float) -> dict[Series, Series]:
-        if config is not self._config or now > self._until or len(self._known) > _MOST_REMEMBERED:
-            self._known, self._config, self._until = {}, config, now + _REMEMBER_FOR
+    async def resolve(self, wanted: Collection[Series], policies: Policies, now: float) -> dict[Series, Series]:
+        if policies is not self._policies or now > self._until or len(self._known) > _MOST_REMEMBERED:
+            self._known, self._policies, self._until = {}, policies, now + _REMEMBER_FOR
         known = self._known
         if new := [pair for pair in wanted if pair not in known]:
-            known.update(zip(new, await self._reserve(new, config, now), strict=True))
+            known.update(zip(new, await self._reserve(new, policies, now), strict=True))
         return {pair: known[pair] for pair in wanted}
 
     async def erase(self, tenant: str) -> None:
         for group in ("tenants", "series"):
             await self._store.release_labels(group, tenant_prefix(tenant))
 
-    async def _reserve(self, wanted: list[Series], config: Config, now: float) -> list[Series]:
-        free_tenants, ruled_domains = _configured(config)
+    async def _reserve(self, wanted: list[Series], policies: Policies, now: float) -> list[Series]:
+        config, (free_tenants, ruled_domains) = policies.config, _configured(policies)
         free_tenants |= {DEFAULT_LABEL, OTHER}
         fallbacks = [
             Series(tenant if tenant in free_tenants else OTHER, _overflow_domain(domain, ruled_domains))
@@ -67,10 +67,10 @@ def is_overflow(series: Series) -> bool:
     return series.tenant == OTHER or series.domain.rpartition("@")[2] == OTHER
 
 
-def _configured(config: Config) -> tuple[set[str], set[str]]:
+def _configured(policies: Policies) -> tuple[set[str], set[str]]:
     """The tenants and domains that have rules. They are exempt from the caps."""
-    of_tenants = (domain for tenant in config.tenants.values() for domain in tenant.domains)
-    return set(config.tenants), {*config.domains, *of_tenants}
+    of_tenants = (domain for tenant in policies.tenants.values() for domain in tenant.domains)
+    return set(policies.tenants), {*policies.config.domains, *of_tenants}
 
 
 def _base(domain: str, ruled: set[str]) -> str:

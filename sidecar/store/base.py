@@ -10,7 +10,8 @@ from sidecar.core.errors import IncompatibleStore
 from sidecar.store.counters import Counters, LabelSlots
 from sidecar.store.expiring import Expiring
 from sidecar.store.inbox import Inbox
-from sidecar.store.journal import Documents, Journal
+from sidecar.store.index import Index
+from sidecar.store.journal import Journal, SharedDocuments
 from sidecar.store.traces import OpenTraces
 
 FORMAT_VERSION = 2
@@ -28,7 +29,7 @@ def wrong_format(found: object, store: str) -> IncompatibleStore:
     )
 
 
-class Store(Inbox, OpenTraces, Expiring, Counters, LabelSlots, Documents, Journal, Protocol):
+class Store(Inbox, OpenTraces, Expiring, Counters, Index, LabelSlots, SharedDocuments, Journal, Protocol):
     """A whole back end. Code that needs only one part asks for that part's protocol."""
 
     async def open(self) -> bytes:

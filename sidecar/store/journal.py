@@ -20,7 +20,7 @@ class JournalBatch(Struct, frozen=True):
 
 
 class Documents(Protocol):
-    """Read access. Documents are written only by `Journal.commit`."""
+    """Read access. What is derived from the journal is written only by `Journal.commit`."""
 
     async def read(self, places: Sequence[tuple[str, str]]) -> list[bytes | None]:
         """Reads documents by folder and name, all in one atomic step."""
@@ -45,3 +45,10 @@ class Journal(Protocol):
 
         Returns None and changes nothing if there was another commit since `journal` was read.
         """
+
+
+class SharedDocuments(Documents, Protocol):
+    """For documents that are not derived from the journal, and that any replica may change."""
+
+    async def write_if(self, place: tuple[str, str], expected: bytes | None, writes: Writes) -> bool:
+        """Makes the writes in one step, if the document at `place` is still `expected`. Returns whether it was."""

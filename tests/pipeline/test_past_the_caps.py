@@ -36,7 +36,7 @@ class Slots:
 )
 async def test_a_capped_label_has_the_rules_of_its_series(tenant, domain, full):
     policies, wanted = Policies(Config.model_validate(RULES)), Series(tenant, domain)
-    [label] = (await LabelCaps(Slots(full)).resolve([wanted], policies.config, 0)).values()
+    [label] = (await LabelCaps(Slots(full)).resolve([wanted], policies, 0)).values()
     assert replace(policies.of(*label), tenant=tenant) == policies.of(*wanted)
 
 

@@ -15,6 +15,7 @@ from sidecar.core.series import OTHER, Series
 from sidecar.store import base, inbox
 from sidecar.store.expiring import ExpiringValue
 from sidecar.store.inbox import Depth, FinishedJob, Job, QueueSize, Receipt, Timing
+from sidecar.store.index import MAX_KEY_BYTES, TERM_BYTES, IndexedRecord, most_deleted
 from sidecar.store.journal import JournalBatch, Writes
 from sidecar.store.redis.client import Client, Script
 from sidecar.store.traces import LEASED_BYTES, Closing, DueTrace
@@ -23,6 +24,7 @@ _CONSTANTS = {
     name: getattr(inbox, name)
     for name in ("FRESH_FOR", "DUPLICATE_WITHIN", "DUPLICATE_MEMORY", "CLOCK_SLACK", "WRITER_MEMORY")
 } | {"LEASED_BYTES": LEASED_BYTES, "OVERFLOW_QUEUE": Series(OTHER, OTHER).key}
+_CONSTANTS |= {"TERM_BYTES": TERM_BYTES, "MAX_KEY_BYTES": MAX_KEY_BYTES}
 
 
 class RedisStore:
@@ -34,6 +36,7 @@ class RedisStore:
         self._keys = (f"{self._prefix}settings", f"{self._prefix}nothing")
         self._salt = secrets.token_bytes(16)
         self._inbox, self._state = _script("inbox", "traces", "repair"), _script("state")
+        self._index = _script("index")
 
     async def open(self) -> bytes:
         # Sends the current salt, so that it stays the same if Redis has been emptied.
@@ -137,6 +140,21 @@ class RedisStore:
     async def sweep(self, now: float) -> None:
         await self._step(self._state, "sweep", now)
 
+    async def index(self, group: str, records: Sequence[IndexedRecord], max_bytes: int, now: float) -> int:
+        fields = chain.from_iterable((*astuple(record), record.size) for record in records)
+        return int(await self._step(self._index, "index", group, max_bytes, now, most_deleted(records), *fields))
+
+    async def search(self, group: str, queries: Sequence[bytes], limit: int, now: float) -> list[list[bytes]]:
+        return list(await self._step(self._index, "search", group, limit, now, *queries))
+
+    async def unindex(self, group: str, key_prefix: bytes) -> int:
+        cursor, total = b"0", 0
+        while True:
+            cursor, count = await self._step(self._index, "unindex", group, key_prefix, cursor)
+            total += count
+            if not _cursor(cursor):
+                return total
+
     async def increment(self, group: str, amounts: Mapping[str, int], now: float, expires: float) -> dict[str, int]:
         values = await self._step(self._state, "increment", group, expires - now, *chain.from_iterable(amounts.items()))
         return dict(zip(amounts, values, strict=True))
@@ -165,9 +183,12 @@ class RedisStore:
 
     async def commit(self, journal: JournalBatch, writes: Writes) -> str | None:
         revision = secrets.token_hex(8)
-        each = ((*place, int(value is not None), value or b"") for place, value in writes.items())
-        arguments = chain((journal.revision, revision, journal.position), chain.from_iterable(each))
+        arguments = journal.revision, revision, journal.position, *_document_fields(writes)
         return revision if await self._step(self._state, "commit", *arguments) else None
+
+    async def write_if(self, place: tuple[str, str], expected: bytes | None, writes: Writes) -> bool:
+        arguments = *_document_fields({place: expected}), *_document_fields(writes)
+        return bool(await self._step(self._state, "write_if", *arguments))
 
     async def read(self, places: Sequence[tuple[str, str]]) -> list[bytes | None]:
         return list(await self._step(self._state, "read", *chain.from_iterable(places)))
@@ -192,6 +213,10 @@ def _script(*parts: str) -> Script:
 
 def _fields(rows: Iterable[Job | TracePiece | FinishedJob | ExpiringValue]) -> Iterator[Any]:
     return chain.from_iterable(map(astuple, rows))
+
+
+def _document_fields(writes: Writes) -> Iterator[Any]:
+    return chain.from_iterable((*place, int(value is not None), value or b"") for place, value in writes.items())
 
 
 def _jobs(rows: list[list[bytes]]) -> list[Job]:

@@ -7,10 +7,11 @@ from sidecar.store.base import FORMAT_VERSION, check_format
 from sidecar.store.expiring import ExpiringValue
 from sidecar.store.journal import JournalBatch, Writes
 from sidecar.store.sqlite.file import transaction
+from sidecar.store.sqlite.index import INDEX_SCHEMA, SQLiteIndex
 from sidecar.store.sqlite.traces import SQLiteTraces
 
 
-class SQLiteStore(SQLiteTraces):
+class SQLiteStore(SQLiteTraces, SQLiteIndex):
     @transaction
     def open(self) -> bytes:
         first_values = (FORMAT_VERSION, secrets.token_bytes(16))
@@ -18,6 +19,8 @@ class SQLiteStore(SQLiteTraces):
         if self.change("UPDATE settings SET value = 2 WHERE name = 'format' AND value = 1"):
             self.change("ALTER TABLE traces ADD COLUMN last_seen REAL")
         check_format(self._setting("format"), str(self.path))
+        for statement in INDEX_SCHEMA:
+            self.change(statement)
         return bytes(self.value("SELECT value FROM settings WHERE name = 'salt'"))
 
     async def warnings(self) -> list[str]:
@@ -110,14 +113,17 @@ class SQLiteStore(SQLiteTraces):
         if self._setting("revision") != journal.revision:
             return None
         self.change("DELETE FROM journal WHERE position <= ?", int(journal.position or 0))
-        for place, value in writes.items():
-            if value is None:
-                self.change("DELETE FROM documents WHERE folder = ? AND name = ?", *place)
-            else:
-                self.change("REPLACE INTO documents VALUES (?, ?, ?)", *place, value)
+        self._write(writes)
         revision = secrets.token_hex(8)
         self.change("REPLACE INTO settings VALUES ('revision', ?)", revision)
         return revision
+
+    @transaction
+    def write_if(self, place: tuple[str, str], expected: bytes | None, writes: Writes) -> bool:
+        if self.value("SELECT value FROM documents WHERE folder = ? AND name = ?", *place) != expected:
+            return False
+        self._write(writes)
+        return True
 
     @transaction
     def read(self, places: Sequence[tuple[str, str]]) -> list[bytes | None]:
@@ -130,6 +136,13 @@ class SQLiteStore(SQLiteTraces):
     @transaction
     def names(self, folder: str) -> list[str]:
         return self.column("SELECT name FROM documents WHERE folder = ?", folder)
+
+    def _write(self, writes: Writes) -> None:
+        for place, value in writes.items():
+            if value is None:
+                self.change("DELETE FROM documents WHERE folder = ? AND name = ?", *place)
+            else:
+                self.change("REPLACE INTO documents VALUES (?, ?, ?)", *place, value)
 
     def _setting(self, name: str) -> str:
         return str(self.value("SELECT value FROM settings WHERE name = ?", name) or "")

@@ -134,6 +134,13 @@ function steps.read_journal()
   return {call('GET', REVISION) or '', entries, position}
 end
 
+local function write_documents()
+  while more() do
+    local folder, name, present, value = folder_key(text()), text(), text(), text()
+    if present == '1' then call('HSET', folder, name, value) else call('HDEL', folder, name) end
+  end
+end
+
 function steps.commit()
   even_when_full()
   local expected, revision, position = text(), text(), text()
@@ -143,11 +150,16 @@ function steps.commit()
     if call('XDEL', JOURNAL, position) == 0 then return 0 end
     call('XTRIM', JOURNAL, 'MINID', position)
   end
-  while more() do
-    local folder, name, present, value = folder_key(text()), text(), text(), text()
-    if present == '1' then call('HSET', folder, name, value) else call('HDEL', folder, name) end
-  end
+  write_documents()
   call('SET', REVISION, revision)
+  return 1
+end
+
+function steps.write_if()
+  even_when_full()
+  local folder, name, present, expected = folder_key(text()), text(), text(), text()
+  if call('HGET', folder, name) ~= (present == '1' and expected) then return 0 end
+  write_documents()
   return 1
 end
 

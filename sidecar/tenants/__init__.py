@@ -1,0 +1,1 @@
+"""What the store holds about each tenant's settings."""
