@@ -1,6 +1,7 @@
 """Traces and plain exchanges over HTTP. The reply comes after the write to the inbox."""
 
 import asyncio
+import io
 import time
 from collections.abc import Callable
 from functools import partial
@@ -15,10 +16,10 @@ from sidecar.http.access import Refused
 from sidecar.http.app import CALLER
 from sidecar.http.replies import encoded_reply
 from sidecar.pipeline.intake import Intake
+from sidecar.sources.bodies import BodyLimits, Grow
 from sidecar.traces import MAX_RECORD_BYTES
 
 _PATHS = {"/v1/traces": Format.OTLP_TRACES, "/v1/logs": Format.OTLP_LOGS, "/v1/exchanges": Format.JSON}
-_BODIES_AT_ONCE = 64
 _UPLOAD_TIMEOUT = 30
 _READ_INLINE_BELOW = 32 * 1024
 _REJECTS_SHOWN = 20
@@ -27,7 +28,7 @@ _REJECTS_SHOWN = 20
 class HTTPSource:
     def __init__(self, intake: Callable[[], Intake]) -> None:
         self._intake = intake
-        self._bodies = asyncio.Semaphore(_BODIES_AT_ONCE)
+        self._bodies = BodyLimits()
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post(path, partial(self._receive, format)) for path, format in _PATHS.items()]
@@ -36,8 +37,8 @@ class HTTPSource:
         intake = self._intake()
         if await intake.is_full():
             raise Refused(503, "the inbox is full; try again")
-        async with self._bodies:
-            body = await _body(request, intake)
+        async with self._bodies.hold() as grow:
+            body = await _body(request, intake, grow)
             records = [Record(body, format, time.time(), tenant=request[CALLER].tenant)]
             small = len(body) < _READ_INLINE_BELOW
             reading = intake.read(records) if small else await asyncio.to_thread(intake.read, records)
@@ -47,10 +48,19 @@ class HTTPSource:
         return _plain_reply(reading, intake) if format == Format.JSON else _otlp_reply(request, format, reading)
 
 
-async def _body(request: web.Request, intake: Intake) -> bytes:
+async def _body(request: web.Request, intake: Intake, grow: Grow) -> bytes:
+    body, time_left = io.BytesIO(), float(_UPLOAD_TIMEOUT)
     try:
-        async with asyncio.timeout(_UPLOAD_TIMEOUT):
-            return await request.read()
+        while not request.content.at_eof():
+            # The time that a body waits for room is not the sender's fault.
+            began = time.monotonic()
+            async with asyncio.timeout(time_left):
+                body.write(await request.content.readany())
+            time_left -= time.monotonic() - began
+            if body.tell() > MAX_RECORD_BYTES:
+                raise web.HTTPRequestEntityTooLarge(MAX_RECORD_BYTES)
+            await grow(body.tell())
+        return body.getvalue()
     except TimeoutError:
         raise Refused(408, f"the body did not arrive within {_UPLOAD_TIMEOUT} s") from None
     except web.HTTPRequestEntityTooLarge:
