@@ -39,7 +39,7 @@ SHAPES = {
     "unnamed-conversations": Shape(3, 0.08, turns=6, named=False),
 }
 loss_table = cache(partial(losses, TALLIES))
-_AS_TALLIES = [{"faithfulness": Tally(*row)} for row in TALLIES.tolist()]
+AS_TALLIES = [{"faithfulness": Tally(*row)} for row in TALLIES.tolist()]
 
 
 def alerts_of(traffics, config):
@@ -48,7 +48,7 @@ def alerts_of(traffics, config):
         answers = np.ones(len(minute))
         if conversation is not None:
             flaws, rows = {}, zip(minute.tolist(), kind.tolist(), conversation.tolist(), strict=True)
-            entries = (Entry(60 * m, "", "", _AS_TALLIES[k], conversation=c) for m, k, c in rows)
+            entries = (Entry(60 * m, "", "", AS_TALLIES[k], conversation=c) for m, k, c in rows)
             answers -= [mark(entry, flaws, flaws).repeat for entry in entries]
         source = TallySource(str(index), str(index), "", "faithfulness")
         parts += source_counts(history, source, FIRST_MINUTE + minute, kind, answers, loss_table)

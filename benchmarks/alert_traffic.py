@@ -58,7 +58,8 @@ def draw_kinds(rng, hallucinated, vague=False):
     return (hallucinated + 2 * vague) * _POOL + rng.integers(_POOL, size=hallucinated.shape)
 
 
-def simulate(rng, shape, minutes, incident="", onset=0, end=10**9):
+def simulate(rng, shape, minutes, incident="", onset=0, end=10**9, factors=1):
+    """`factors` multiplies the share of each minute, for traffic with several incidents."""
     clock = np.arange(minutes)
     daily = np.sin(2 * np.pi * (clock / DAY + rng.random((2, 1))))
     rate = shape.rate * (1 + 0.7 * daily[0])
@@ -85,4 +86,4 @@ def simulate(rng, shape, minutes, incident="", onset=0, end=10**9):
         order = np.argsort(minute, kind="stable")[: np.count_nonzero(minute < minutes)]
         minute, luck, conversation = minute[order], luck[order], conversation[order] + 1 if shape.named else None
     vague = (incident == "vaguer") & (minute >= onset) & (minute < end)
-    return Traffic(minute, draw_kinds(rng, luck < share[minute], vague), conversation)
+    return Traffic(minute, draw_kinds(rng, luck < (share * factors)[minute], vague), conversation)

@@ -39,7 +39,7 @@ def plan_cuts(sizes: Mapping[str, QueueSize], depth: Depth, inbox: InboxConfig) 
         used, held = depth.job_bytes, {queue: size.bytes for queue, size in sizes.items()}
     else:
         used, limit, held = depth.jobs, inbox.max_exchanges, {queue: size.waiting for queue, size in sizes.items()}
-    surplus = used - math.ceil(limit * (1 - _HEADROOM))
+    surplus: float = used - math.ceil(limit * (1 - _HEADROOM))
     share, room, cuts = fair_share(held.values(), sum(held.values()) - surplus), _SHED_AT_ONCE, {}
     for queue in sorted(held, key=held.__getitem__, reverse=True):
         if surplus <= 0 or held[queue] <= share or not room:

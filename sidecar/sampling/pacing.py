@@ -7,6 +7,7 @@ It is 1 when spending is on pace.
 import math
 from collections import deque
 from dataclasses import dataclass
+from operator import mul
 from statistics import median_low
 
 from sidecar.core.time import DAY, HOUR, MINUTE
@@ -15,9 +16,9 @@ from sidecar.sampling.fair_share import fair_share
 _MEMORY = HOUR
 _BURST, _BURST_SLACK = 0.1, 0.9
 """Nothing is thinned while the last hour asked for under a tenth of the limit, unless spending is that far ahead."""
-_CALM_PART = 0.45
+_CALM_PART = 0.3
 """A calm series gets this part of its share. The rest is kept for series under suspicion."""
-_FULL_SUSPICION, _LEAST_SLACK = 4.0, 0.4
+_FULL_SUSPICION, _LEAST_SLACK = 5.0, 0.3
 """The stronger the suspicion, the further it may spend ahead. Calm series always keep this part of their pace."""
 _EXTRA_SLACK = 0.8
 _LEARNING = 0.05
@@ -89,8 +90,10 @@ class Pacer:
         for own in self._demands.values():
             own.estimated *= decay
         self._demands = {series: own for series, own in self._demands.items() if own.estimated > self._typical / 1000}
-        demands = [own.estimated * own.cost_ratio for own in self._demands.values()]
-        # Savings are released quickly, since they are lost at midnight.
-        supply = _MEMORY / DAY * max(slack, slack**3) / replicas
-        self._share = fair_share(demands, supply)
-        self._total, self._since_review, self._reviewed = sum(demands), 0.0, now
+        # A series that asks less than once an hour takes its share only in some hours.
+        demands = [(own.estimated + self._typical) * own.cost_ratio for own in self._demands.values()]
+        counts = [own.estimated / (own.estimated + self._typical) for own in self._demands.values()]
+        # Savings are released faster than the clock asks, since they are lost at midnight.
+        supply = _MEMORY / DAY * max(slack, slack**2) / replicas
+        self._share = fair_share(demands, supply, counts)
+        self._total, self._since_review, self._reviewed = sum(map(mul, demands, counts)), 0.0, now
