@@ -18,8 +18,8 @@ _BURST, _BURST_SLACK = 0.1, 0.9
 """Nothing is thinned while the last hour asked for under a tenth of the limit, unless spending is that far ahead."""
 _CALM_PART = 0.3
 """A calm series gets this part of its share. The rest is kept for series under suspicion."""
-_FULL_SUSPICION, _LEAST_SLACK = 5.0, 0.3
-"""The stronger the suspicion, the further it may spend ahead. Calm series always keep this part of their pace."""
+_FULL_SUSPICION = 5.0
+"""The stronger the suspicion, the more of the reserve it may spend. From this strength, all of it."""
 _EXTRA_SLACK = 0.8
 _LEARNING = 0.05
 _LEAST_COST_RATIO = 0.02
@@ -60,14 +60,16 @@ class Pacer:
             self._review(slack, now, replicas)
         if slack > _BURST_SLACK and self._total * replicas < _BURST * slack**4:
             return 1.0
-        if suspicion and slack > 1 - (1 - _LEAST_SLACK) * min(suspicion / _FULL_SUSPICION, 1):
+        if suspicion and slack > 1 - (1 - _CALM_PART) * min(suspicion / _FULL_SUSPICION, 1):
             return 1.0
         own = self._demands.get(series) or _Demand(self._cost_ratio)
         if (demand := (own.estimated + self._typical) * own.cost_ratio) <= self._share:
             return 1.0
+        # What an incident spends comes out of the reserve, so a calm series keeps its pace as the slack falls.
+        part = _CALM_PART / min(max(slack, _CALM_PART), 1)
         # A series that is only just too busy gives up little for the reserve.
         affordable = self._share / demand
-        return affordable * (_CALM_PART + (1 - _CALM_PART) * affordable)
+        return affordable * (part + (1 - part) * affordable)
 
     def note_demand(self, series: str, estimate: float, exchanges: float = 1) -> None:
         """Counts exchanges that arrived, whether or not they were drawn."""

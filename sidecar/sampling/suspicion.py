@@ -71,8 +71,12 @@ class Suspicion(Struct, array_like=True):
     def suspect(self) -> Suspect | None:
         """None while the series is calm, or is known to have got worse."""
         strength, step = 0.0, 1.0
+        settled = {name for name, cusum in self.signals.items() if cusum.settled}
+        if "hallucinated" in settled:
+            # More hallucinations explain these.
+            settled |= {"score", "doubted"}
         for name, cusum in self.signals.items():
-            if not cusum.settled and cusum.statistic - _MARKS[name] > strength:
+            if name not in settled and cusum.statistic - _MARKS[name] > strength:
                 strength, step = cusum.statistic - _MARKS[name], cusum.step
         return Suspect(strength, math.ceil(strength / step)) if strength else None
 

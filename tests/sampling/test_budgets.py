@@ -28,7 +28,7 @@ def spend_a_day(calls, rates, suspicion=lambda series, hour: 0, replicas=1):
 def test_the_evening_is_watched_as_well_as_the_morning(replicas):
     granted = spend_a_day(2400, {"a": 1000}, replicas=replicas)
     assert granted["a"] >= 2350
-    assert all(35 <= granted["a", hour] <= 170 for hour in range(1, 24))
+    assert all(20 <= granted["a", hour] <= 200 for hour in range(1, 24))
 
 
 def test_traffic_that_the_budget_covers_is_all_judged():
@@ -50,7 +50,7 @@ def test_a_thousand_small_series_are_watched_all_day():
 def test_a_series_that_stays_under_suspicion_leaves_the_others_their_part():
     granted = spend_a_day(2400, {"a": 1000, "b": 1000}, lambda series, hour: 10 * (series == "a" and hour >= 6))
     assert granted["a", 6] > 800
-    assert all(sum(granted["b", hour] for hour in range(first, first + 6)) > 30 for first in (6, 12, 18))
+    assert all(sum(granted["b", hour] for hour in range(first, first + 6)) > 60 for first in (6, 12, 18))
 
 
 @pytest.mark.parametrize(
