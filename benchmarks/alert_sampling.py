@@ -126,18 +126,20 @@ def main():
     parser.add_argument("--budget", type=float, default=0.02, help="as a share of the traffic")
     args = parser.parse_args()
     print("Median minutes to the alert and false pages, even / following suspicion")
-    gains, totals = [], np.zeros(3)
+    gains, found, totals = [], [], np.zeros(3)
     for name in args.shapes or shapes:
         rng = np.random.default_rng([args.seed, list(shapes).index(name)])
         spent, quarters, (slow, even_wrong), (quick, wrong) = compare(rng, shapes[name], args)
         gains.append(np.log(np.divide(slow, quick)))
+        found.append(np.minimum(slow, quick) < INCIDENT)
         totals += even_wrong, wrong, quarters
         times = "  ".join(f"to {rise:.0%} {a:4.0f}/{b:<4.0f}" for rise, a, b in zip(RISES, slow, quick, strict=True))
         print(
             f"{name:<22}{np.exp(gains[-1].mean()):4.1f}x  {times}  {even_wrong}/{wrong}  spent {spent:.2%}", flush=True
         )
     print(
-        f"{np.exp(np.mean(gains)):.2f}x as quick; "
+        f"{np.exp(np.mean(gains)):.2f}x as quick, and {np.exp(np.array(gains)[np.array(found)].mean()):.2f}x on the "
+        f"{np.sum(found)} of {np.size(found)} rises that either finds; "
         f"{totals[0] / totals[2]:.2f} / {totals[1] / totals[2]:.2f} false pages a series a quarter"
     )
 

@@ -16,7 +16,7 @@ from sidecar.sampling.fair_share import fair_share
 _MEMORY = HOUR
 _BURST, _BURST_SLACK = 0.1, 0.9
 """Nothing is thinned while the last hour asked for under a tenth of the limit, unless spending is that far ahead."""
-_CALM_PART = 0.3
+_CALM_PART = 0.35
 """A calm series gets this part of its share. The rest is kept for series under suspicion."""
 _FULL_SUSPICION = 5.0
 """The stronger the suspicion, the more of the reserve it may spend. From this strength, all of it."""

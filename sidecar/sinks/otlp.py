@@ -51,6 +51,8 @@ class EvaluationEvents:
         }
         for own in self._evaluations(result):
             attributes = own | {name: value for name, value in shared.items() if value}
+            if result.weight != 1:
+                attributes["tcva.weight"] = result.weight
             size = 1000 + sum(len(value) for value in attributes.values() if isinstance(value, str))
             self._outbox.put(_EvaluationEvent(time.time_ns(), _judged_span(sample), attributes), size)
 
