@@ -9,7 +9,9 @@ from sidecar.alerts.projection import AlertProjection
 from sidecar.config import Config
 from sidecar.console.rollup.projection import SummaryProjection
 from sidecar.core.series import short_label
+from sidecar.examples.overrides import erase_overrides
 from sidecar.examples.picker import erase_answers
+from sidecar.examples.review.repository import erase_reviews
 from sidecar.judging.cache import VerdictCache
 from sidecar.ledger.projection import Projection
 from sidecar.ledger.writer import LedgerWriter
@@ -28,6 +30,8 @@ Eraser = Callable[[Store, str], Awaitable[int | None]]
 COLLECTIONS: dict[str, Eraser] = {
     "verdicts": lambda store, tenant: VerdictCache(store).erase(tenant),
     "answers": lambda store, tenant: erase_answers(store, short_label(tenant)),
+    "reviews": lambda store, tenant: erase_reviews(store, short_label(tenant)),
+    "overrides": erase_overrides,
     "trace_labels": trace_memory.forget,
     "settings": lambda store, tenant: erase_settings(store, short_label(tenant)),
     "label_slots": lambda store, tenant: LabelCaps(store).erase(short_label(tenant)),

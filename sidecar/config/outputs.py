@@ -21,6 +21,8 @@ class ConsoleConfig(Section):
     """The address of a trace in your tracing tool, like `https://jaeger.example.com/trace/{trace_id}`."""
     examples_outlast: float = Field(4, ge=1, le=100)
     """An alert's examples and labelled answers are kept this many times as long as `retention.text`."""
+    review_answers: int = Field(40_000, ge=0)
+    """Random answers kept for reviews. All series share them, each with room for 60 to 1,000. With 0, none is kept."""
 
     @field_validator("url", "trace_url")
     @classmethod

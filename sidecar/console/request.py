@@ -29,7 +29,7 @@ class Query(Struct, frozen=True, forbid_unknown_fields=True):
     id: str | None = None
     grade: Grade | None = None
     source: str | None = None
-    label: Literal["right", "wrong"] | None = None
+    label: Literal["right", "wrong", "unsure"] | None = None
 
 
 def parse_query(parameters: Mapping[str, str], caller: Caller) -> Query:

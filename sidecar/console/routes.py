@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 
 from sidecar.config.policy import Policies
-from sidecar.console.api import answers, coverage, overview, series, strictness, tenants
+from sidecar.console.api import answer, answers, coverage, overview, review, series, strictness, tenants
 from sidecar.console.request import ApiRequest, parse_query
 from sidecar.http.app import CALLER
 from sidecar.http.bodies import read_body
@@ -22,9 +22,13 @@ ENDPOINTS: dict[tuple[str, str], Endpoint] = {
     ("GET", "/api/series"): series.series,
     ("POST", "/api/accept"): series.accept,
     ("GET", "/api/answers"): answers.answers,
-    ("GET", "/api/answer"): answers.answer,
-    ("POST", "/api/label"): answers.label,
+    ("POST", "/api/answers"): answers.hold,
+    ("GET", "/api/answer"): answer.answer,
+    ("POST", "/api/label"): answer.label,
     ("GET", "/api/labels"): answers.labels,
+    ("GET", "/api/review"): review.review,
+    ("POST", "/api/review"): review.draw,
+    ("POST", "/api/review/label"): review.label,
     ("GET", "/api/strictness"): strictness.strictness,
     ("GET", "/api/coverage"): coverage.coverage,
     ("GET", "/api/tenants/{tenant}"): tenants.get,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -44,6 +44,8 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether the screen doubted the answer. None if no screen read it."""
     oversampling: float = 1.0
     """How many times likelier it was to be drawn than an answer that the screen did not doubt."""
+    overruled: Literal["right", "wrong"] | None = None
+    """A person's label of an equal exchange, if it reversed the judge. `assessments` then agree with the label."""
 
     @property
     def weight(self) -> float:
@@ -78,6 +80,8 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
             shown["weight"] = round(self.weight, 4)
         if self.oversampling != 1:
             shown["oversampling"] = round(self.oversampling, 4)
+        if self.overruled:
+            shown["overruled"] = self.overruled
         criteria = {name: self._criterion_json(name, text) for name in self.assessments}
         return shown | {"cached": self.cached, "hallucinated": self.hallucinated, "criteria": criteria}
 

@@ -1,4 +1,4 @@
-"""Reads the stored answers, and copies pinned and labelled ones to collections that last longer."""
+"""Reads the stored answers, and copies pinned, labelled and held ones to collections where they last."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -10,20 +10,29 @@ from sidecar.alerts.alert import Alert
 from sidecar.config.policy import Policies
 from sidecar.core.results import Result
 from sidecar.core.series import Series
-from sidecar.core.time import MINUTE
+from sidecar.core.time import HOUR, MINUTE
 from sidecar.examples import picker
+from sidecar.examples.overrides import Label, Override, read_override, write_override
 from sidecar.examples.picker import Grade, collection_of, decode_answer, encode_answer, grade_of
 from sidecar.ledger.signals import REFUSED
 from sidecar.store.damage import intact
 from sidecar.store.expiring import Expiring, ExpiringValue
+from tcva.exchange import Exchange
 from tcva.scoring import score_tally
 from tcva.temperature import DEFAULT
 from tcva.verdicts import Verdict
 
-CAPACITY = {picker.PINNED: 100, picker.LABELLED: 500}
+CAPACITY = {picker.PINNED: 100, picker.LABELLED: 1000, picker.HELD: 400}
 
-_COLLECTIONS = (picker.LABELLED, picker.PINNED, *Grade)
-_NEWEST_OF_ONE, _NEWEST_OF_SEVERAL = 200, 12
+_OUTLASTING = (picker.LABELLED, picker.PINNED)
+_COLLECTIONS = (*_OUTLASTING, *Grade)
+_HELD_FOR = 4 * HOUR
+_HUMAN: dict[Label, float] = {"right": 1.0, "wrong": 0.0}
+
+
+def newest_read(series: int) -> int:
+    """How many answers of each grade are read from each series, when so many series are listed together."""
+    return max(1000 // max(series, 1), 12)
 
 
 class Example(NamedTuple):
@@ -33,6 +42,15 @@ class Example(NamedTuple):
     """Scored at the series' current temperature, not at the one in force when it was judged."""
     grade: Grade
     collection: str
+
+    @property
+    def exchange(self) -> Exchange:
+        assert self.result.sample.exchange
+        return self.result.sample.exchange
+
+    @property
+    def label(self) -> Label | None:
+        return next((name for name, value in _HUMAN.items() if value == self.result.sample.human), None)
 
     def shows(self, alert: Alert) -> bool:
         """Whether it is one of the answers that the alert is about."""
@@ -44,10 +62,10 @@ class Example(NamedTuple):
             return assessment is not None and assessment.tally.hallucinated(Verdict.PARTIAL)
         return result.refused if signal == REFUSED else result.hallucinated
 
-    def rank(self) -> tuple[int, float, float]:
+    def rank(self) -> tuple[int, float, float, str]:
         """Worst first. A strict temperature gives most bad answers 0, so the order uses the default one."""
         scores = (score_tally(each.tally, DEFAULT) for each in self.result.assessments.values() if each.claims)
-        return list(Grade).index(self.grade), min(scores, default=1), -self.result.sample.time
+        return list(Grade).index(self.grade), min(scores, default=1), -self.result.sample.time, self.id
 
 
 class Examples(NamedTuple):
@@ -56,8 +74,7 @@ class Examples(NamedTuple):
     now: float
 
     async def worst_first(self, series: Sequence[Series], collections: Sequence[str] = _COLLECTIONS) -> list[Example]:
-        """Worst first."""
-        newest = _NEWEST_OF_ONE if len(series) == 1 else _NEWEST_OF_SEVERAL
+        newest = newest_read(len(series))
         found = [
             (each, name, await self.store.list_latest(collection_of(each, name), CAPACITY.get(name, newest), self.now))
             for each in series
@@ -66,7 +83,7 @@ class Examples(NamedTuple):
         return await asyncio.to_thread(self._ranked, found)
 
     async def find(self, series: Series, id: str) -> Example | None:
-        for name in _COLLECTIONS:
+        for name in (*_OUTLASTING, picker.HELD, *Grade):
             (value,) = await self.store.fetch(collection_of(series, name), [id], self.now)
             if value and (example := self._decoded(series, name, id, value)):
                 return example
@@ -86,12 +103,20 @@ class Examples(NamedTuple):
         if lasting := [each for each in copies if each.expires > self.now + 1]:
             await self.store.put(lasting, self.now)
 
-    async def label(self, example: Example, human: float | None) -> None:
-        if human is None:
-            await self.store.discard(collection_of(example.series, picker.LABELLED), example.id)
-        else:
-            result = replace(example.result, sample=replace(example.result.sample, human=human))
+    async def label(self, example: Example, label: Label | None) -> None:
+        """Sets or removes the label of an exchange. It replaces the label of any equal one, and overrules the judge."""
+        series, sample = example.series, example.result.sample
+        earlier = await read_override(self.store, sample, self.now)
+        if label:
+            result = replace(example.result, sample=replace(sample, human=_HUMAN[label]))
             await self.copy_to([example._replace(result=result)], picker.LABELLED)
+        else:
+            await self.store.delete(collection_of(series, picker.LABELLED), [example.id])
+        if earlier and earlier.id != example.id:
+            collection = collection_of(series._replace(domain=earlier.domain), picker.LABELLED)
+            await self.store.delete(collection, [earlier.id])
+        override = Override(label, series.domain, example.id) if label else None
+        await write_override(self.store, sample, override, self.now, self.policies.of(*series).ledger_retention)
 
     def _ranked(self, collections: Iterable[tuple[Series, str, list[tuple[str, bytes]]]]) -> list[Example]:
         found: dict[str, Example] = {}
@@ -111,5 +136,6 @@ class Examples(NamedTuple):
         return Example(series, id, result, grade_of(result), name)
 
     def _expiry(self, series: Series, name: str, result: Result) -> float:
-        factor = self.policies.config.console.examples_outlast if name in CAPACITY else 1
-        return min(result.sample.time, self.now) + self.policies.of(*series).text_retention * factor
+        factor = self.policies.config.console.examples_outlast if name in _OUTLASTING else 1
+        expiry = min(result.sample.time, self.now) + self.policies.of(*series).text_retention * factor
+        return min(expiry, self.now + _HELD_FOR) if name == picker.HELD else expiry

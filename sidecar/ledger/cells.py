@@ -35,7 +35,7 @@ class FacetKind(StrEnum):
     OUTCOME = "outcome"
     """Exchanges that ended as `name`, for `reason`."""
     FLAG = "flag"
-    """Exchanges that were `cached`, or had `retrieval_empty`."""
+    """Exchanges that were `cached`, had `retrieval_empty`, or were `overruled` by the label `reason`."""
     SPEND = "spend"
     """The judge's `calls`, `tokens` or `microdollars`."""
 
@@ -210,6 +210,8 @@ def _amounts(entry: Entry) -> Iterator[tuple[Facet, Tally, tuple[float, ...]]]:
             yield Facet(FacetKind.UNSCORED, criterion, reason, *source), _NO_TALLY, weighted
     if entry.retrieval_empty and entry.weight:
         yield Facet(FacetKind.FLAG, "retrieval_empty", "", *source), _NO_TALLY, weighted
+    if entry.overruled and entry.weight:
+        yield Facet(FacetKind.FLAG, "overruled", entry.overruled), _NO_TALLY, weighted
     if entry.cached:
         yield Facet(FacetKind.FLAG, "cached"), _NO_TALLY, once
     if entry.usage.calls:

@@ -42,6 +42,8 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     """See `Result.oversampling`."""
     doubted: bool | None = None
     """See `Result.doubted`."""
+    overruled: str = ""
+    """See `Result.overruled`."""
 
     @property
     def assessed(self) -> bool:
@@ -78,6 +80,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
             weight=result.weight,
             oversampling=result.oversampling,
             doubted=result.doubted,
+            overruled=result.overruled or "",
         )
 
 

@@ -12,7 +12,9 @@ from sidecar.core.errors import StoreUnavailable
 from sidecar.core.loops import Batcher
 from sidecar.core.results import Result
 from sidecar.core.series import Series
+from sidecar.examples.overrides import apply_overrides
 from sidecar.examples.picker import AnswerPicker
+from sidecar.examples.review.pool import PoolPicker
 from sidecar.judging.cache import without_reasons
 from sidecar.ledger.entries import Entry
 from sidecar.sinks.base import Sink
@@ -24,25 +26,30 @@ from sidecar.telemetry.metrics import Metrics
 class Recorder:
     def __init__(self, store: Store, policies: Callable[[], Policies], metrics: Metrics, sinks: Sequence[Sink]) -> None:
         self._store, self._policies, self._metrics, self._sinks = store, policies, metrics, sinks
-        self._picker = AnswerPicker()
+        self._picker, self._pool = AnswerPicker(), PoolPicker()
         self.end = Batcher(self.end_all)
         """Takes a job and its result."""
 
     async def end_all(self, ended: Sequence[tuple[Job, Result]]) -> list[bool]:
         """Finishes the jobs. Returns False for each one that another replica had already finished."""
         policies, now = self._policies(), time.time()
-        entries = [Entry.of(result, Series.from_key(job.queue)) for job, result in ended]
+        results = await apply_overrides(self._store, [result for _, result in ended], now)
+        entries = [
+            Entry.of(result, Series.from_key(job.queue)) for (job, _), result in zip(ended, results, strict=True)
+        ]
         endings = [FinishedJob(job.key, msgpack.encode(entry)) for (job, _), entry in zip(ended, entries, strict=True)]
         firsts = await self._store.finish(endings, Timing(now, policies.config.inbox.horizon))
         answers = []
-        for (_, result), entry, first in zip(ended, entries, firsts, strict=True):
+        for result, entry, first in zip(results, entries, firsts, strict=True):
             if not first:
                 continue
             self._metrics.count_ending(entry, result, now)
-            retention = policies.of(result.sample.tenant, result.sample.domain).text_retention
+            policy = policies.of(result.sample.tenant, result.sample.domain)
             for sink in self._sinks:
-                sink.publish(result if retention else _without_text(result))
-            if answer := self._picker.pick(result, entry.series, retention, policies.config.limits):
+                sink.publish(result if policy.text_retention else _without_text(result))
+            if answer := self._picker.pick(result, entry.series, policy.text_retention, policies.config.limits):
+                answers.append(answer)
+            if answer := self._pool.pick(result, entry.series, policy, policies.config.console.review_answers, now):
                 answers.append(answer)
         if answers:
             # Losing a few examples is better than delaying work until the store is back.

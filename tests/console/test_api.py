@@ -212,6 +212,7 @@ async def test_a_tenants_token_reaches_only_that_tenant_in_every_endpoint(serve,
     await main.alert()
     theirs = (await main.get("answers", **SCOPE))["answers"][0]["id"]
     await main.call("POST", "label", **SCOPE, id=theirs, label="wrong")
+    await main.call("POST", "review", **SCOPE)
 
     for method, path in (each for each in ENDPOINTS if "{tenant}" not in each[1]):
         name = path.removeprefix("/api/")
@@ -219,7 +220,7 @@ async def test_a_tenants_token_reaches_only_that_tenant_in_every_endpoint(serve,
         assert (await birch.call(method, name, **SCOPE, id=theirs)).status == 403
         for parameters in ({}, {"domain": "billing", "id": theirs}, {"tenant": "", "domain": "billing"}):
             reply = await birch.call(method, name, **parameters)
-            assert reply.status in ((200, 400, 404) if method == "GET" else (400, 404))
+            assert reply.status in ((400, 404) if name in ("accept", "label", "review/label") else (200, 400, 404))
             assert not [word for word in ("acme", INVENTION, "v2", '"tenant":null') if word in await reply.text()]
     page = await birch.get("coverage")
     assert (page["totals"]["judged"], page["intake"]) == (1, None)

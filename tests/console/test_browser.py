@@ -18,7 +18,7 @@ from tests.support.services import wait_for
 from tests.support.sidecar import Sidecar
 
 MARKUP = "<img src=x onerror=window.ran=1><b id=injected>"
-PAGES = ("series", "answers", "strictness", "coverage")
+PAGES = ("series", "answers", "review", "strictness", "coverage")
 expect.set_options(timeout=30_000)
 
 

@@ -18,7 +18,9 @@ from sidecar.console.request import ApiRequest
 from sidecar.console.rollup import summary
 from sidecar.console.rollup.summary import SummaryTable, Trends
 from sidecar.core.arrays import Floats
+from sidecar.core.series import Series
 from sidecar.core.time import HOUR, iso_time
+from sidecar.examples.review.repository import read_findings
 from sidecar.ledger.cells import FacetKind
 from sidecar.ledger.signals import HALLUCINATED
 
@@ -32,6 +34,9 @@ async def overview(request: ApiRequest) -> dict[str, Any]:
     bins = Bins.between(trends.hours[0], request.now, HOUR)
     rows = await asyncio.to_thread(lambda: sorted(_rows(request, trends, bins, whole, statuses), key=_worst_first))
     head = {"console_url": request.policies.config.console.url, "since": iso_time(bins.first)}
+    findings = await read_findings(request.store, trends.series, request.now)
+    for row in rows:
+        row["review"] = findings.get(Series(row["tenant"], row["domain"]))
     return head | bins.to_json() | {"series": rows}
 
 

@@ -19,6 +19,7 @@ from sidecar.console.rollup.worst import worst_tenants
 from sidecar.console.variants import variants_json
 from sidecar.core.arrays import Floats
 from sidecar.core.time import HOUR, MINUTE, iso_time
+from sidecar.examples.review.repository import read_findings
 from sidecar.http.access import Refused
 from sidecar.ledger import pages
 from sidecar.ledger.cells import Cells, FacetKind
@@ -60,6 +61,7 @@ async def series(request: ApiRequest) -> dict[str, Any]:
     statuses = await repository.read_statuses(request.store)
     status = next((each for each in statuses if (each.tenant, each.domain) == (tenant, domain)), None)
     accepted = await repository.accepted(request.store, [each for each in alerts if each.end is None], request.now)
+    findings = await read_findings(request.store, everyone if tenant else [], request.now)
     split = (
         focus.start * MINUTE if focus and focus.start * MINUTE > since else request.now - RANGES[name] * _RECENT_PART
     )
@@ -90,6 +92,7 @@ async def series(request: ApiRequest) -> dict[str, Any]:
                 for each in reversed(alerts)
                 if each.end is None or each.end * MINUTE > since or each is focus
             ],
+            "review": findings.get(everyone[0]),
             "judge_changes": _judge_changes(ledgers),
             "split": iso_time(split),
             "variants": variants[:_VARIANTS_SHOWN],

@@ -10,6 +10,7 @@ export const NAV = [
 export const TABS = [
   { page: "series", label: "Health", ofDomain: true },
   { page: "answers", label: "Answers", ofDomain: true },
+  { page: "review", label: "Review" },
   { page: "strictness", label: "Strictness" },
   { page: "coverage", label: "Coverage", ofDomain: true },
 ];

@@ -164,7 +164,7 @@ export function variantName({ model, prompt_version }) {
 export const opening = (row, tenant) => ({ id: row.id, of: tenant == null ? row.tenant : null });
 
 /** One kept answer, by its worst claim. */
-export function answerLink(row, href, { open = false, withTenant = false } = {}) {
+export function answerLink(row, href, { open = false, withTenant = false, isNew = false } = {}) {
   const facts = [
     withTenant && row.tenant,
     format.ago(row.time),
@@ -180,6 +180,7 @@ export function answerLink(row, href, { open = false, withTenant = false } = {})
       "span.line",
       grade,
       criterion && criterion !== "faithfulness" && h("small", criterion),
+      isNew && h("small.new", "new"),
       row.label && h(`span.label.${row.label}`, `labelled ${row.label}`),
     ),
     text("q", row.worst.text),

@@ -1,21 +1,19 @@
 // One answer: each claim beside its evidence and the judge's reason.
 import { action } from "../actions.js";
-import { call } from "../api.js";
-import { h } from "../dom.js";
+import { post } from "../api.js";
+import { h, replace } from "../dom.js";
 import * as format from "../format.js";
-import { choices, empty, time, variantName, verdict } from "../parts.js";
+import { choices, empty, text, time, variantName, verdict } from "../parts.js";
+import { current, remember } from "../route.js";
+import { conversation, evidenceTexts, sourceName } from "./conversation.js";
 
-const text = (selector, ...content) => h(`${selector}.text`, { dir: "auto" }, content);
-
-export function answerCard(answer, wanted, steps, reload) {
+export function answerCard(answer, { criterion: wanted, steps, reload }) {
   const names = Object.keys(answer.criteria);
   const name = names.includes(wanted)
     ? wanted
     : (names.find((each) => answer.criteria[each].claims.length) ?? names[0]);
   const { claims, parts, reason } = answer.criteria[name];
-  const marked = parts.map(({ text, claim }) =>
-    claim == null ? text : h(`mark.${claims[claim].verdict}`, { title: claims[claim].verdict }, text),
-  );
+  const [given, cite] = evidence(answer.evidence);
   const scores = names.map((each) => [
     each,
     [format.words(each), h("small", format.score(answer.criteria[each].score))],
@@ -25,17 +23,9 @@ export function answerCard(answer, wanted, steps, reload) {
     h(
       "header",
       h("div.muted", time(answer.time), variantName(answer) && ` · ${variantName(answer)}`),
-      h("div.line", traceLink(answer), steps),
+      traceLink(answer),
     ),
-    answer.history.length > 0 &&
-      h(
-        "details",
-        h("summary", format.counted(answer.history.length, "earlier turn")),
-        answer.history.map((turn) => [h("h3", turn.role), text("p", turn.text)]),
-      ),
-    answer.question && [h("h3", "Question"), text("p", answer.question)],
-    h("h3", "Answer"),
-    text("p.reply", marked),
+    conversation(answer, claimMarks(parts, claims)),
     h(
       "div.toolbar",
       choices("criterion", scores, name),
@@ -44,12 +34,22 @@ export function answerCard(answer, wanted, steps, reload) {
     claims.length
       ? h(
           "ol.claims",
-          worstFirst(claims).map((claim) => claimRow(claim, name, answer.evidence)),
+          worstFirst(claims).map((claim) => claimRow(claim, name, answer.evidence, cite)),
         )
       : empty(`Not scored: ${reason?.replaceAll("_", " ")}.`),
-    evidence(answer.evidence),
-    h("footer", labelling(answer, reload), h("small.ids", ids(answer))),
+    given,
+    h("small.ids", ids(answer)),
+    h("footer.controls", labelling(answer, reload), h("div.line", steps)),
   );
+}
+
+function claimMarks(parts, claims) {
+  let end = 0;
+  return parts.flatMap(({ text: content, claim }) => {
+    const [start, name] = [end, claims[claim]?.verdict];
+    end += content.length;
+    return name ? [{ start, end, wrap: (piece) => h(`mark.${name}`, { title: name }, piece) }] : [];
+  });
 }
 
 function worstFirst(claims) {
@@ -57,33 +57,51 @@ function worstFirst(claims) {
   return claims.toSorted((one, other) => rank(one) - rank(other));
 }
 
-function claimRow(claim, criterion, sources) {
+function claimRow(claim, criterion, sources, cite) {
   const isBacked = claim.verdict === "fully" || claim.verdict === "mostly";
   const beside = claim.evidence
     ? [claim.evidence, ...claim.more_evidence].flatMap((found) => [
-        h("small", isBacked ? "Evidence" : "Closest evidence", " in ", h("bdi", sourceName(sources, found.source))),
-        text("blockquote", found.before, h("b", found.text), found.after),
+        h(
+          "small",
+          isBacked ? "Evidence in " : "Closest evidence in ",
+          h(
+            "button.link",
+            { onclick: () => cite(found), title: "Show this place" },
+            h("bdi", sourceName(sources, found.source)),
+          ),
+        ),
+        text("blockquote.text", found.before, h("b", found.text), found.after),
       ])
     : criterion === "faithfulness" && !isBacked && h("p.muted", "Nothing in the evidence backs this.");
   return h(
     `li.claim.${claim.verdict}`,
-    h("div", verdict(claim.verdict, criterion), text("p", claim.text), claim.reason && text("p.reason", claim.reason)),
+    h(
+      "div",
+      verdict(claim.verdict, criterion),
+      text("p.text", claim.text),
+      claim.reason && text("p.text.reason", claim.reason),
+    ),
     beside && h("div", beside),
   );
 }
 
-const sourceName = (sources, place) => sources[place].name || `text ${place + 1}`;
-
+/** The whole evidence, and a function that shows a place in it. The address holds that place. */
 function evidence(sources) {
-  const each = (source, place) => [h("h3.source-name", sourceName(sources, place)), text("p.whole", source.text)];
-  return (
-    sources.length > 0 &&
-    h(
-      "details",
-      h("summary", `All that the model was given: ${format.counted(sources.length, "text")}`),
-      sources.map(each),
-    )
-  );
+  const texts = h("div");
+  const summary = h("summary", `All that the model was given: ${format.counted(sources.length, "text")}`);
+  const details = h("details.evidence", summary, texts);
+  const draw = () => {
+    const [source, start, end] = current().params.cited?.split("-").map(Number) ?? [];
+    replace(texts, evidenceTexts(sources, { source, start, end }));
+  };
+  const cite = ({ source, start, end }) => {
+    remember({ cited: [source, start, end].join("-") });
+    draw();
+    details.open = true;
+    texts.querySelector("mark")?.scrollIntoView({ block: "center" });
+  };
+  draw();
+  return [sources.length > 0 && details, cite];
 }
 
 function traceLink({ trace_url }) {
@@ -100,24 +118,22 @@ function ids({ trace_id, exchange_id, conversation }) {
   return known.map(([name, value]) => h("span", `${name} `, h("code", value)));
 }
 
+/** A key sets its label and never takes it back, so pressing it twice loses nothing. */
 function labelling({ tenant, domain, id, label: given }, reload) {
-  const button = (label) => {
-    const give = async () => {
-      await call("POST", "label", { tenant, domain, id, label: label === given ? null : label });
-      await reload();
-    };
-    const element = action(format.capital(label), give, `.${label}`);
-    return Object.assign(element, {
-      ariaPressed: String(label === given),
-      ariaKeyShortcuts: label[0],
-      title: `Key: ${label[0]}`,
-    });
+  const give = (label) => async () => {
+    await post("label", { tenant, domain, id, label });
+    await reload();
   };
+  const button = (label) =>
+    Object.assign(action(format.capital(label), give(label), `.${label}`, label[0]), {
+      ariaPressed: String(label === given),
+    });
   return h(
     "div.line",
     { role: "group", "aria-label": "Your label" },
-    "In your view, this answer is",
+    h("span.wide", "This answer is"),
     button("right"),
     button("wrong"),
+    given && action("Undo", give(null), "", "u"),
   );
 }

@@ -4,5 +4,6 @@
 export * as answers from "./answers.js";
 export * as coverage from "./coverage.js";
 export * as overview from "./overview.js";
+export * as review from "./review.js";
 export * as series from "./series.js";
 export * as strictness from "./strictness.js";

@@ -68,7 +68,10 @@ export function render({ series, since }, params) {
     h("div.title", h("h1", "Overview"), totals),
     h("div.toolbar", search, exact("tenant"), exact("domain"), picker("sort", "Worst first", orders.slice(1)), filters),
     list,
-    h("p.cut", "Flagged is the share that the judge calls hallucinated, with its 95% interval and count."),
+    h(
+      "p.cut",
+      "Flagged is the share that the judge calls hallucinated, with its 95% interval and count. A review corrects it.",
+    ),
   ];
 }
 
@@ -137,7 +140,7 @@ function cells(row) {
     h("a.name", { href: link(page, { tenant, domain }) }, seriesName(row)),
     row.alerts.length ? h("div.alerts", row.alerts.map(alertChip)) : health(row.health),
     row.trend.length > 0 && sparkline(row.trend, row.health),
-    share(row.estimates.hallucinated),
+    [share(row.estimates.hallucinated), row.review && reviewed(row)],
     [
       row.criterion && row.criterion !== "faithfulness" && h("small", `${row.criterion} `),
       meanScore(row.estimates.score),
@@ -145,6 +148,13 @@ function cells(row) {
     format.count(row.exchanges),
     format.temperature(row.temperature),
   ];
+}
+
+function reviewed({ tenant, domain, review }) {
+  const { true_rate: rate, since, until } = review;
+  const title = `From ${format.counted(rate.answers, "label")}, for ${format.when(since)} to ${format.when(until)}`;
+  const label = `true rate ${format.percent(rate.value)} (${format.interval(rate, format.percent)})`;
+  return h("a.reviewed", { href: link("review", { tenant, domain }), title }, label);
 }
 
 function alertChip(alert) {

@@ -20,6 +20,7 @@ import {
   variantName,
 } from "../parts.js";
 import { link, linkWith } from "../route.js";
+import { period, rates } from "./review.js";
 
 const ANSWERS_SHOWN = 4;
 const ENDINGS = {
@@ -55,6 +56,7 @@ export function render({ series, focus, kept }, params, reload) {
       h(
         `div.stack${focus ? ".urgent" : ""}`,
         worstAnswers(series, kept),
+        !isDomain && trueRate(series),
         sources(series, kept),
         isDomain && tenants(series),
       ),
@@ -257,6 +259,12 @@ function worstAnswers({ tenant, domain }, kept) {
     all,
     rows.length ? h("div.answer-list", links) : empty(nothing),
   );
+}
+
+function trueRate({ tenant, domain, review }) {
+  const open = h("a", { href: link("review", { tenant, domain }) }, "Review");
+  const why = "These charts show what the judge flagged. Label some random answers to learn the true rate.";
+  return card("Hallucinated answers", open, review && rates(review), h("p.cut", review ? period(review) : why));
 }
 
 function tenants({ tenants, all_tenants, domain }) {

@@ -1,0 +1,127 @@
+"""The endpoints for one stored answer: its claims, and the label that a person gives it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from sidecar.config.outputs import PLACEHOLDER
+from sidecar.console.request import ApiRequest
+from sidecar.core.errors import StoreUnavailable
+from sidecar.core.records import Sample
+from sidecar.core.results import labels_json
+from sidecar.examples.overrides import content_key, read_override
+from sidecar.examples.picker import HELD
+from sidecar.examples.repository import Example, Examples
+from sidecar.http.access import Refused
+from tcva.exchange import Exchange
+from tcva.judgement import Assessment, Claim, Span
+
+_EXCERPT, _AROUND = 300, 120
+
+
+async def answer(request: ApiRequest) -> dict[str, Any]:
+    example = await _find(request)
+    if example.collection != HELD:
+        # It must stay long enough to be read and labelled, whatever comes after it.
+        with suppress(StoreUnavailable):
+            await examples_of(request).copy_to([example], HELD)
+    result, sample, exchange = example.result, example.result.sample, example.exchange
+    override = await read_override(request.store, sample, request.now)
+    return labels_json(sample) | {
+        **headline(example),
+        **exchange_json(sample),
+        "label": override.label if override else example.label,
+        "exchange_id": sample.id,
+        "temperature": result.temperature,
+        "judge": result.judge,
+        "trace_url": trace_url(request.policies.config.console.trace_url, sample),
+        "criteria": {
+            name: {"score": result.score(name), "reason": each.unscored} | _claims_json(each, exchange)
+            for name, each in result.assessments.items()
+        },
+    }
+
+
+async def label(request: ApiRequest) -> dict[str, Any]:
+    """Labels an answer as right or wrong. With no `label`, removes the label."""
+    if (given := request.query.label) == "unsure":
+        raise Refused(400, "`label` must be right or wrong, or left out to remove the label")
+    await examples_of(request).label(await _find(request), given)
+    return {"label": given}
+
+
+def examples_of(request: ApiRequest) -> Examples:
+    return Examples(request.store, request.policies, request.now)
+
+
+def headline(example: Example) -> dict[str, Any]:
+    names = {"id": example.id, **example.series._asdict(), "content": content_key(example.result.sample)}
+    return names | {"grade": example.grade, "label": example.label}
+
+
+def exchange_json(sample: Sample) -> dict[str, Any]:
+    """The conversation's text, with nothing from the judge."""
+    exchange = sample.exchange
+    assert exchange
+    texts = enumerate(exchange.evidence or ())
+    return {
+        "question": exchange.question,
+        "answer": exchange.answer,
+        "history": [{"role": turn.role, "text": turn.text} for turn in exchange.history],
+        "evidence": [{"name": evidence_name(sample, place), "text": text} for place, text in texts],
+    }
+
+
+def trace_url(template: str | None, sample: Sample) -> str | None:
+    """None if the answer lacks something that the template needs."""
+    values = labels_json(sample) | {"time_ms": round(sample.time * 1000)}
+    if not template or any(values.get(name) is None for name in PLACEHOLDER.findall(template)):
+        return None
+    return PLACEHOLDER.sub(lambda found: quote(str(values[found[1]]), safe=""), template)
+
+
+async def _find(request: ApiRequest) -> Example:
+    example = await examples_of(request).find(request.series(), request.required("id"))
+    if example is None:
+        raise Refused(404, "that answer is no longer kept: it has expired, or newer ones took its place")
+    return example
+
+
+def _claims_json(assessment: Assessment, exchange: Exchange) -> dict[str, Any]:
+    return {
+        "claims": [_claim_json(claim, exchange) for claim in assessment.claims],
+        "parts": [{"text": text, "claim": place} for text, place in _parts(assessment.claims, exchange.answer) if text],
+    }
+
+
+def _claim_json(claim: Claim, exchange: Exchange) -> dict[str, Any]:
+    cited = [_evidence_json(span, exchange) for span in claim.cited if span.source is not None and exchange.evidence]
+    shown = {"text": claim.span.text(exchange), "verdict": claim.verdict, "reason": claim.reason}
+    return shown | {"evidence": cited[0] if cited else None, "more_evidence": cited[1:]}
+
+
+def _evidence_json(span: Span, exchange: Exchange) -> dict[str, Any]:
+    whole = (exchange.evidence or ())[span.source or 0]
+    before, after = excerpt(whole[: span.start][::-1], _AROUND)[::-1], excerpt(whole[span.end :], _AROUND)
+    place = {"source": span.source, "start": span.start, "end": span.end}
+    return place | {"before": before, "text": span.text(exchange), "after": after}
+
+
+def _parts(claims: Sequence[Claim], answer: str) -> Iterator[tuple[str, int | None]]:
+    """The answer cut at its claims. Offsets would not do, as JavaScript counts some characters twice."""
+    done = 0
+    for place, claim in sorted(enumerate(claims), key=lambda pair: pair[1].span.start):
+        if claim.span.source is None and claim.span.start >= done:
+            yield answer[done : claim.span.start], None
+            yield answer[claim.span.start : claim.span.end], place
+            done = claim.span.end
+    yield answer[done:], None
+
+
+def evidence_name(sample: Sample, place: int) -> str:
+    return sample.evidence_names[place] if place < len(sample.evidence_names) else ""
+
+
+def excerpt(text: str, length: int = _EXCERPT) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"

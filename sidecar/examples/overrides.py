@@ -1,0 +1,84 @@
+"""Lets a person's label overrule the judge on later equal exchanges of the same tenant."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Literal
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from sidecar.core.records import Sample
+from sidecar.core.results import Result
+from sidecar.core.series import digest
+from sidecar.store.expiring import Expiring, ExpiringValue
+from tcva.criteria import FAITHFULNESS
+from tcva.verdicts import RANK, Verdict
+
+Label = Literal["right", "wrong"]
+
+_COLLECTION, _CAPACITY = "overrides", 200_000
+
+
+class Override(Struct, frozen=True, array_like=True):
+    label: Label
+    domain: str
+    id: str
+    """With `domain`, the stored answer that was labelled."""
+
+
+_decode = msgpack.Decoder(Override).decode
+
+
+def content_key(sample: Sample) -> str:
+    """Equal for a tenant's exchanges that have the same question, answer, evidence and history. It holds no text."""
+    return _prefix(sample.tenant) + sha256(msgpack.encode((sample.tenant, sample.exchange))).hexdigest()[:32]
+
+
+def is_scored(result: Result) -> bool:
+    """Whether it counts towards the share of hallucinated answers, one way or the other."""
+    faithfulness = result.assessments.get(FAITHFULNESS.name)
+    return bool(faithfulness and faithfulness.claims and result.sample.exchange)
+
+
+async def read_override(store: Expiring, sample: Sample, now: float) -> Override | None:
+    (value,) = await store.fetch(_COLLECTION, [content_key(sample)], now)
+    return _decode(value) if value else None
+
+
+async def write_override(store: Expiring, sample: Sample, override: Override | None, now: float, lasts: float) -> None:
+    if override is None:
+        await store.delete(_COLLECTION, [content_key(sample)])
+    else:
+        value = ExpiringValue(_COLLECTION, content_key(sample), msgpack.encode(override), now + lasts, _CAPACITY)
+        await store.put([value], now)
+
+
+async def erase_overrides(store: Expiring, tenant: str) -> int:
+    return await store.discard(_COLLECTION, _prefix(tenant))
+
+
+async def apply_overrides(store: Expiring, results: Sequence[Result], now: float) -> list[Result]:
+    """The results, each changed to agree with the label that an equal exchange has."""
+    keys = {place: content_key(result.sample) for place, result in enumerate(results) if is_scored(result)}
+    values = await store.fetch(_COLLECTION, list(keys.values()), now) if keys else []
+    labels = {place: _decode(value).label for place, value in zip(keys, values, strict=True) if value}
+    return [_overruled(result, labels[place]) if place in labels else result for place, result in enumerate(results)]
+
+
+def _overruled(result: Result, label: Label) -> Result:
+    """`right` clears every claim that was flagged. `wrong` names no claim, so it flags the weakest."""
+    if result.hallucinated == (label == "wrong"):
+        return result
+    assessment, reason = result.assessments[FAITHFULNESS.name], f"A person labelled an equal answer {label}."
+    if label == "right":
+        changed = [each for each in assessment.claims if RANK[each.verdict] >= RANK[result.hallucination]]
+    else:
+        changed = [max(assessment.claims, key=lambda each: RANK[each.verdict])]
+    verdict = Verdict.FULLY if label == "right" else Verdict.NONE
+    claims = (replace(each, verdict=verdict, reason=reason) if each in changed else each for each in assessment.claims)
+    assessments = result.assessments | {FAITHFULNESS.name: replace(assessment, claims=tuple(claims))}
+    return replace(result, assessments=assessments, overruled=label)
+
+
+def _prefix(tenant: str) -> str:
+    return digest(tenant)[:12]
