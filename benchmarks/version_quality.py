@@ -26,7 +26,7 @@ FACETS = [
 SOUND, LOOSE, VAGUE, INVENTED = range(4)
 TALLIES = np.array([[3, 0, 0, 0, 0], [2, 1, 0, 0, 0], [2, 0, 1, 0, 0], [2, 0, 0, 0, 1]])
 PER_MINUTE = 20
-LOOKS = np.unique(np.geomspace(10, 2000, 40).astype(int).tolist() + [300])
+LOOKS = np.unique([*np.geomspace(10, 2000, 40).astype(int), 300])
 """After how many of the canary's answers the test is asked."""
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tcva.scoring import score as score
     from tcva.scoring import score_tallies as score_tallies
     from tcva.sentences import split_sentences as split_sentences
+    from tcva.testing import assert_faithful as assert_faithful
     from tcva.verdicts import Tally as Tally
     from tcva.verdicts import Verdict as Verdict
 
@@ -32,6 +33,7 @@ _HOMES = {
     "Evaluation": "evaluation",
     "aevaluate": "evaluation",
     "evaluate": "evaluation",
+    "assert_faithful": "testing",
     "JudgeError": "judges",
     "JudgeSettings": "judges",
     "Exchange": "exchange",

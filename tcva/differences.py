@@ -4,7 +4,7 @@ from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from tcva.estimates import SUMS, Floats, estimate
 
@@ -49,7 +49,7 @@ def difference(
     seen, sign = float(new.value - old.value), 1 if more_is_worse else -1
     old_size, new_size = _size(baseline), _size(candidate)
 
-    def rejected(assumed: Floats | float, growth: ArrayLike = 1) -> NDArray[np.bool_]:
+    def rejected(assumed: Floats | float, growth: Floats | float = 1) -> NDArray[np.bool_]:
         # The two levels that have the assumed difference and the same overall mean.
         level = old.value + (seen - assumed) * new_size / (old_size + new_size)
         level = np.clip(level, np.maximum(-assumed, 0), np.minimum(1 - assumed, 1))

@@ -267,3 +267,34 @@ tests:
       - {series: 'tcva_exchanges_total{domain="chat", outcome="failed"}', values: 900x30}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS[30m])', eval_time: 30m, exp_samples: []}
+
+  - name: a worse version is named, with the one beside it
+    interval: 1m
+    input_series:
+      - {series: 'tcva_alert_firing{alert="VersionWorse", tenant="acme", domain="chat"}', values: 1x5}
+      - {series: 'tcva_alert_info{alert="VersionWorse", tenant="acme", domain="chat", severity="page", link="here", version="v2", baseline="v1", signal="hallucinated"}', values: 1x5}
+      - {series: 'tcva_alert_present_ratio{alert="VersionWorse", tenant="acme", domain="chat"}', values: 0.18x5}
+      - {series: 'tcva_alert_usual_ratio{alert="VersionWorse", tenant="acme", domain="chat"}', values: 0.044x5}
+      - {series: 'tcva_alert_answers{alert="VersionWorse", tenant="acme", domain="chat"}', values: 600x5}
+      - {series: 'tcva_alert_start_timestamp_seconds{alert="VersionWorse", tenant="acme", domain="chat"}', values: 1798880400x5}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: VersionWorse
+        exp_alerts:
+          - exp_labels:
+              {alert: VersionWorse, tenant: acme, domain: chat, severity: page, version: v2, baseline: v1, signal: hallucinated}
+            exp_annotations:
+              summary: More hallucinated answers from v2 for acme in chat
+              description: Now 18%, v1 has 4.4%, over 600 answers since about 2027-01-02 09:00 UTC.
+              link: here
+              runbook_url: docs/runbooks.md#versionworse
+
+  - name: a budget that begins to bind is no loss of scores
+    interval: 1m
+    input_series:
+      - {series: tcva_store_up, values: 1x160}
+      - {series: 'tcva_exchanges_total{domain="chat", outcome="judged"}', values: 0+10x100 1002+2x60}
+      - {series: 'tcva_exchanges_total{domain="chat", outcome="skipped", reason="budget"}', values: _x101 8+8x60}
+      - {series: 'tcva_score_count{domain="chat", criterion="faithfulness"}', values: 0+10x100 1002+2x60}
+    alert_rule_test:
+      - {eval_time: 150m, alertname: UnscoredJump}

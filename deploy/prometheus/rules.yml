@@ -7,7 +7,9 @@ groups:
       # While no replica exports an alert, as during a restart, its last value stands for ten minutes.
       - record: tcva:alert_firing:max
         expr: |
-          max by (namespace, alert, tenant, domain, criterion, severity) (last_over_time(tcva_alert_info[10m]))
+          max by (namespace, alert, tenant, domain, criterion, severity, version, baseline, signal) (
+            last_over_time(tcva_alert_info[10m])
+          )
           and on (namespace, alert, tenant, domain, criterion) (
             max by (namespace, alert, tenant, domain, criterion) (tcva_alert_firing)
             or max by (namespace, alert, tenant, domain, criterion) (last_over_time(tcva_alert_firing[10m]))
@@ -16,21 +18,23 @@ groups:
         expr: tcva:alert_firing:max{alert="HallucinationSpike"}
         annotations: &quality
           summary: >-
-            {{ if match "^Hallucination" $labels.alert }}More hallucinated answers
-            {{- else if match "^Refusal" $labels.alert }}More refusals or empty retrievals
-            {{- else }}Lower {{ $labels.criterion }} scores{{ end }}
+            {{ $kind := or $labels.signal $labels.alert | toLower -}}
+            {{ if match "^hallucinat" $kind }}More hallucinated answers
+            {{- else if match "^refus" $kind }}More refusals or empty retrievals
+            {{- else }}Lower {{ $labels.criterion }} scores{{ end }}{{ with $labels.version }} from {{ . }}{{ end }}
             for {{ or $labels.tenant "many tenants" }} in {{ $labels.domain }}
           description: >-
             {{ $of := printf "{namespace=%q,alert=%q,tenant=%q,domain=%q,criterion=%q}[10m])"
             $labels.namespace $labels.alert $labels.tenant $labels.domain $labels.criterion -}}
-            {{ $score := match "^Score" $labels.alert -}}
+            {{ $score := match "^[Ss]core" (or $labels.signal $labels.alert) -}}
             {{ with print "last_over_time(tcva_alert_present_ratio" $of | query }}Now {{ if $score -}}
             {{ . | first | value | printf "%.2f" }}{{ else }}{{ . | first | value | humanizePercentage }}{{ end }}{{ end }}
             {{- with print "last_over_time(tcva_alert_present_low_ratio" $of | query }} ({{ if $score -}}
             {{ . | first | value | printf "%.2f" }}{{ else }}{{ . | first | value | humanizePercentage }}{{ end }}{{ end }}
             {{- with print "last_over_time(tcva_alert_present_high_ratio" $of | query }} to {{ if $score -}}
             {{ . | first | value | printf "%.2f" }}{{ else }}{{ . | first | value | humanizePercentage }}{{ end }}){{ end }},
-            {{ if match "Floor|Ceiling" $labels.alert }}limit{{ else }}usually{{ end }}
+            {{ if match "Floor|Ceiling" $labels.alert }}limit{{ else if $labels.baseline }}{{ $labels.baseline }} has
+            {{- else }}usually{{ end }}
             {{ with print "last_over_time(tcva_alert_usual_ratio" $of | query }}{{ if $score -}}
             {{ . | first | value | printf "%.2f" }}{{ else }}{{ . | first | value | humanizePercentage }}{{ end }}{{ end }},
             over {{ with print "last_over_time(tcva_alert_answers" $of | query -}}
@@ -47,6 +51,9 @@ groups:
         annotations: *quality
       - alert: RefusalSpike
         expr: tcva:alert_firing:max{alert="RefusalSpike"}
+        annotations: *quality
+      - alert: VersionWorse
+        expr: tcva:alert_firing:max{alert="VersionWorse"}
         annotations: *quality
       - alert: HallucinationAboveCeiling
         expr: tcva:alert_firing:max{alert="HallucinationAboveCeiling"}
@@ -83,6 +90,9 @@ groups:
           )
       - record: domain:tcva_exchanges:increase30m
         expr: sum by (namespace, domain) (domain_reason:tcva_exchanges:increase30m)
+      # Exchanges that the sampling left out say nothing about whether scores are being lost.
+      - record: domain:tcva_drawn:increase30m
+        expr: sum by (namespace, domain) (domain_reason:tcva_exchanges:increase30m{reason!~"budget|not_drawn|overload"})
       - record: domain_criterion:tcva_scored:ratio30m
         expr: |
           sum by (namespace, domain, criterion) (
@@ -90,7 +100,7 @@ groups:
             or label_replace(min_over_time(tcva_score_count[30m]) unless tcva_score_count offset 30m, "part", "first", "", "")
               unless on (job, instance) instance:tcva_newly_scraped:30m
           )
-          / on (namespace, domain) group_left () (domain:tcva_exchanges:increase30m >= 30)
+          / on (namespace, domain) group_left () (domain:tcva_drawn:increase30m >= 30)
 
       # A namespace is missed for a day after its last replica. Silence the alert if you removed it on purpose.
       - alert: SidecarDown
@@ -208,7 +218,7 @@ groups:
             avg_over_time(domain_criterion:tcva_scored:ratio30m[3d] offset 30m) - domain_criterion:tcva_scored:ratio30m
             or avg_over_time(domain_criterion:tcva_scored:ratio30m[3d] offset 30m)
           ) > 0.25
-          and on (namespace, domain) domain:tcva_exchanges:increase30m >= 30
+          and on (namespace, domain) domain:tcva_drawn:increase30m >= 30
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -1,6 +1,6 @@
 """One alert, from its beginning to its end."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -11,8 +11,16 @@ from sidecar.core.time import MINUTE, iso_time
 from sidecar.ledger.signals import Signal
 from tcva.estimates import interval
 
-EndReason = Literal["recovered", "accepted", "no_answers", "judge_changed", "config_changed", "moved"]
+EndReason = Literal["recovered", "accepted", "no_answers", "judge_changed", "config_changed", "moved", "withdrawn"]
 """Only release 0.1.0 wrote `judge_changed`. A `moved` alert goes on under another judge, and is shown only there."""
+
+
+class Versions(NamedTuple):
+    """What `VersionWorse` found: the candidate is worse than the baseline in this signal."""
+
+    baseline: str
+    candidate: str
+    signal: Signal
 
 
 class Alert(Struct):
@@ -43,6 +51,8 @@ class Alert(Struct):
     """The judge under which it fired, if that has changed since."""
     carried: tuple[float, float] = (0, 0)
     """The incident's answers and their loss under earlier judges."""
+    versions: Versions | None = None
+    """With these, `usual` is the baseline version's figure and `present` the candidate's."""
 
     @property
     def id(self) -> str:
@@ -51,7 +61,7 @@ class Alert(Struct):
 
     @property
     def signal(self) -> Signal:
-        return self.watch.alert.signal(self.watch.criterion)
+        return self.versions.signal if self.versions else self.watch.alert.signal(self.watch.criterion)
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -63,11 +73,13 @@ class Alert(Struct):
         self.end, self.ending = max(minute, self.fired), ending
 
     def to_json(self) -> dict[str, Any]:
+        versions = {"baseline": self.versions.baseline, "version": self.versions.candidate} if self.versions else {}
         return {
             "alert": self.watch.alert,
             "tenant": self.watch.tenant,
             "domain": self.watch.domain,
-            "criterion": self.watch.criterion or None,
+            "criterion": self.watch.criterion or self.signal.criterion or None,
+            **versions,
             "severity": self.severity,
             "fired_at": iso_time(self.fired * MINUTE),
             "started_at": iso_time(self.start * MINUTE),

@@ -1,7 +1,5 @@
 """Decides when an alert that the detector has found is sent. A backlog can show an incident that never was."""
 
-import numpy as np
-
 from sidecar.alerts.alert import Alert
 from sidecar.alerts.detector.history import History
 from sidecar.alerts.watches import Watch
@@ -17,7 +15,14 @@ _BORROWED_WAIT = 30
 _LONGEST_HOLD = 10 * MINUTE
 
 
-class Announcer:
+def announce(alert: Alert, has_current_answers: bool, now: float) -> None:
+    """Marks an open alert as sent, once it has waited long enough."""
+    alert.found_at = alert.found_at or now
+    wait = _STALE_WAIT if not has_current_answers else _BORROWED_WAIT if alert.borrowed else 0
+    alert.announced = now >= alert.found_at + wait
+
+
+class Backfills:
     def __init__(self) -> None:
         self._held_since: dict[Watch, float] = {}
 
@@ -35,14 +40,6 @@ class Announcer:
                     own.remove(alert)
                     again[row] = min(again[row], alert.start)
         return again
-
-    def announce(self, history: History, alert: Alert, now: float) -> None:
-        """Marks an open alert as sent, once it has waited long enough."""
-        alert.found_at = alert.found_at or now
-        end, rows = int(now // MINUTE), np.array([history.rows[alert.watch]])
-        current = history.minutes(rows, end - CURRENT_MINUTES, end).any()
-        wait = _STALE_WAIT if not current else _BORROWED_WAIT if alert.borrowed else 0
-        alert.announced = now >= alert.found_at + wait
 
     def _held_too_long(self, alert: Alert, now: float) -> bool:
         """A domain always has some late answers, so they may not put its alert off for ever."""

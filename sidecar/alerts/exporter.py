@@ -70,11 +70,13 @@ class AlertExporter(Collector):
 
     def _alert_metrics(self, alerts: dict[AlertLabels, Alert]) -> Iterator[GaugeMetricFamily]:
         firing = _gauge("alert_firing", "1 while the alert fires. The tenant is empty for a whole domain.", _LABELS)
-        info = _gauge("alert_info", "The severity of a firing alert, and its page.", (*_LABELS, "severity", "link"))
+        meaning = "The severity of a firing alert, and its page. VersionWorse adds version, baseline and signal."
+        info = _gauge("alert_info", meaning, (*_LABELS, "severity", "link"))
         for labels in self._last_fired:
             firing.add_metric(labels, labels in alerts)
-        for labels, alert in alerts.items():
-            info.add_metric([*labels, alert.severity, repository.link(self._policies().config, alert)], 1)
+        for alert in alerts.values():
+            link = repository.link(self._policies().config, alert)
+            info.add_sample(info.name, alert_labels(alert) | {"severity": alert.severity, "link": link}, 1)
         yield from (firing, info)
         for name, (meaning, value) in _FIGURES.items():
             figure = _gauge(f"alert_{name}", meaning, _LABELS)
@@ -105,4 +107,11 @@ def _gauge(name: str, meaning: str, labels: tuple[str, ...]) -> GaugeMetricFamil
 
 def _labels(alert: Alert) -> AlertLabels:
     watch = alert.watch
-    return watch.alert.value, watch.tenant or "", watch.domain, watch.criterion
+    return watch.alert.value, watch.tenant or "", watch.domain, watch.criterion or alert.signal.criterion
+
+
+def alert_labels(alert: Alert) -> dict[str, str]:
+    labels = dict(zip(_LABELS, _labels(alert), strict=True))
+    if versions := alert.versions:
+        labels |= {"version": versions.candidate, "baseline": versions.baseline, "signal": versions.signal.name}
+    return labels

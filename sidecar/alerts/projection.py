@@ -10,7 +10,7 @@ from msgspec import msgpack
 
 from sidecar.alerts import repository
 from sidecar.alerts.alert import Alert
-from sidecar.alerts.announcing import CURRENT_MINUTES, Announcer
+from sidecar.alerts.announcing import CURRENT_MINUTES, Backfills, announce
 from sidecar.alerts.conversations import RecentFlaws
 from sidecar.alerts.detector.acceptance import accept
 from sidecar.alerts.detector.history import KEPT_HOURS, REPLAY_HOURS, History
@@ -47,7 +47,7 @@ class AlertProjection:
         self._settings: list[ScoringSetting] = []
         self._statuses: list[SeriesStatus] = []
         self._flaws = RecentFlaws()
-        self._announcer = Announcer()
+        self._backfills = Backfills()
         self._stored: Writes = {}
         self._closed = 0
         self._after: Ints = np.zeros(0, np.int64)
@@ -119,7 +119,7 @@ class AlertProjection:
         for entry in entries:
             feed.add(entry)
         history.extend_to(end)
-        earliest = self._announcer.withdraw(history, self._alerts, history.add(feed.counts(history)), now)
+        earliest = self._backfills.withdraw(history, self._alerts, history.add(feed.counts(history)), now)
         new_rows = np.full(len(earliest) - len(self._after), self._closed)
         self._after = np.minimum(earliest, np.append(self._after, new_rows))
         outdated = self._cursor() < end or not self._statuses
@@ -134,7 +134,8 @@ class AlertProjection:
             self._next_run = now + (time.thread_time() - began) * _PAUSE_PER_WORK
         for alert in self._open():
             if not alert.announced:
-                self._announcer.announce(history, alert, now)
+                current = history.minutes(np.array([history.rows[alert.watch]]), end - CURRENT_MINUTES, end).any()
+                announce(alert, bool(current), now)
         return self._changes()
 
     def _drop_old_alerts(self, policies: Policies, now: float) -> None:

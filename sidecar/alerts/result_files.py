@@ -1,4 +1,4 @@
-"""Reads results, as `tcva eval --json` and the results topic give them, for a backtest."""
+"""Reads results, as `tcva eval --json` and the results topic give them, for a backtest or a comparison."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from sidecar.core.errors import UserError
 from sidecar.core.records import DEFAULT_LABEL
+from sidecar.core.results import Outcome
 from sidecar.ledger.entries import Entry, conversation_number
 from sidecar.traces.times import epoch_seconds
 from tcva.verdicts import Tally
@@ -31,6 +32,9 @@ class _Criterion(Struct, frozen=True, gc=False):
 
 class _Result(Struct, gc=False):
     time: str | float
+    id: str | int | None = None
+    outcome: Outcome = Outcome.JUDGED
+    reason: str | None = None
     tenant: str | int | None = None
     domain: str | int | None = None
     conversation: str | int | None = None
@@ -43,7 +47,12 @@ class _Result(Struct, gc=False):
 
 
 def read_results(lines: Iterable[bytes], name: str) -> Iterator[Entry]:
-    """Raises UserError, with the line, at the first that is not a result."""
+    """Those that have verdicts."""
+    return (entry for _, entry in read_named_results(lines, name) if entry.tallies or entry.unscored)
+
+
+def read_named_results(lines: Iterable[bytes], name: str) -> Iterator[tuple[str, Entry]]:
+    """Each result with its id. Raises UserError, with the line, at the first that is not a result."""
     decode, seconds = msgspec.json.Decoder(_Result, strict=False).decode, lru_cache(maxsize=1024)(epoch_seconds)
     for number, line in enumerate(lines, 1):
         try:
@@ -56,18 +65,20 @@ def read_results(lines: Iterable[bytes], name: str) -> Iterator[Entry]:
             ) from None
         if (time := seconds(result.time)) is None:
             raise UserError(f"{name}, line {number}: cannot read `time`; write it like 2027-01-02T09:00:00Z")
-        if result.criteria:
-            yield Entry(
-                time,
-                _label(result.tenant) or DEFAULT_LABEL,
-                _label(result.domain) or DEFAULT_LABEL,
-                *_findings(*result.criteria.items()),
-                judge=result.judge_version or result.judge or "",
-                conversation=conversation_number(_label(result.conversation)),
-                retrieval_empty=bool(result.retrieval_empty),
-                weight=result.weight,
-                oversampling=result.oversampling,
-            )
+        entry = Entry(
+            time,
+            _label(result.tenant) or DEFAULT_LABEL,
+            _label(result.domain) or DEFAULT_LABEL,
+            *_findings(*(result.criteria or {}).items()),
+            outcome=result.outcome,
+            reason=result.reason or "",
+            judge=result.judge_version or result.judge or "",
+            conversation=conversation_number(_label(result.conversation)),
+            retrieval_empty=bool(result.retrieval_empty),
+            weight=result.weight,
+            oversampling=result.oversampling,
+        )
+        yield _label(result.id), entry
 
 
 def _label(value: str | int | None) -> str:

@@ -23,6 +23,7 @@ class AlertName(StrEnum):
     HALLUCINATION_CEILING = "HallucinationAboveCeiling"
     SCORE_FLOOR = "ScoreBelowFloor"
     REFUSAL_CEILING = "RefusalAboveCeiling"
+    VERSION_WORSE = "VersionWorse"
 
     @property
     def is_score(self) -> bool:
@@ -30,10 +31,10 @@ class AlertName(StrEnum):
 
     @property
     def is_learned(self) -> bool:
-        return self in (AlertName.HALLUCINATION_SPIKE, AlertName.SCORE_DROP, AlertName.REFUSAL_SPIKE)
+        return self not in (AlertName.HALLUCINATION_CEILING, AlertName.SCORE_FLOOR, AlertName.REFUSAL_CEILING)
 
     def signal(self, criterion: str) -> Signal:
-        """The signal that this alert watches."""
+        """The signal that this alert watches. `VersionWorse` watches them all: see `Alert.signal`."""
         if self.is_score:
             return Signal("score", criterion)
         return REFUSED if self in (AlertName.REFUSAL_SPIKE, AlertName.REFUSAL_CEILING) else HALLUCINATED
@@ -53,7 +54,7 @@ class Watch(NamedTuple):
     alert: AlertName
     criterion: str
     rule: str = ""
-    """Tells one criterion's floors apart."""
+    """Tells one criterion's floors apart, and the pairs of versions."""
 
     @property
     def scope(self) -> Scope:

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 
 from sidecar.alerts.exporter import AlertExporter
+from sidecar.alerts.notify.notifier import Notifier
 from sidecar.alerts.projection import AlertProjection
+from sidecar.alerts.version_projection import VersionProjection
 from sidecar.app.reloading import LiveConfig
 from sidecar.app.store_health import StoreHealth
 from sidecar.config import Config
@@ -65,6 +67,7 @@ class Service:
         self._budgets = Budgets(self.store)
         projections: list[Projection] = [
             AlertProjection(),
+            VersionProjection(),
             SummaryProjection(),
             SuspicionProjection(),
             Pinner(series_behind),
@@ -157,6 +160,7 @@ class Service:
                     tasks.create_task(self._kafka.run(stop))
                 tasks.create_task(Assembler(store, intake, policies).run(stop))
                 tasks.create_task(self._ledger.run(drained))
+                tasks.create_task(Notifier(store, policies, metrics.notifications).run(stop))
                 tasks.create_task(AlertExporter(store, metrics.registry, policies).run(stop))
                 tasks.create_task(repeat(self._store_health.check, stop))
                 tasks.create_task(repeat(self._share_counts, stop))

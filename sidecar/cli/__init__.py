@@ -11,6 +11,7 @@ COMMANDS = {
     "demo": "Run the service on sample traffic, with an incident.",
     "serve": "Run the service.",
     "eval": "Judge the exchanges in files.",
+    "compare": "Tell whether a new version is worse, from two files or on the store.",
     "inspect": "Show what would be judged in files or a topic, calling no judge.",
     "calibrate": "Compare scores with your own labels, and find the temperature to use.",
     "backtest": "Show the alerts that would have fired, for a results file or the store.",

@@ -8,7 +8,11 @@ from sidecar.cli.options import config_option, json_option, print_json
 @click.command("accept")
 @click.option("--domain", required=True)
 @click.option("--tenant", help="Without it: the domain as a whole, and every tenant in it.")
-@click.option("--alert", type=click.Choice(["HallucinationSpike", "ScoreDrop", "RefusalSpike"]), help="Only this one.")
+@click.option(
+    "--alert",
+    type=click.Choice(["HallucinationSpike", "ScoreDrop", "RefusalSpike", "VersionWorse"]),
+    help="Only this one.",
+)
 @config_option
 @json_option
 def command(domain: str, tenant: str | None, alert: str | None, config_path: Path | None, as_json: bool) -> None:

@@ -17,11 +17,11 @@ def print_alerts(alerts: Sequence[Alert]) -> None:
     table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False)
     for alert in alerts:
         watch = alert.watch
-        style = ".3f" if watch.alert.is_score else ".1%"
+        style = ".3f" if alert.signal.name == "score" else ".1%"
         usual, present, low, high = (f"{value:{style}}" for value in (alert.usual, alert.present, *alert.interval))
         table.add_row(
             f"{datetime.fromtimestamp(alert.fired * MINUTE, UTC):%Y-%m-%d %H:%M}",
-            plain(f"{watch.alert} {watch.criterion}" if watch.alert.is_score else watch.alert),
+            plain(f"{watch.alert} {alert.versions.candidate if alert.versions else alert.signal.criterion}".strip()),
             plain(f"{watch.tenant or '(all)'} / {watch.domain}"),
             usual,
             present,

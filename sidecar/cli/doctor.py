@@ -8,9 +8,10 @@ COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
 @click.command("doctor")
+@click.option("--notify", is_flag=True, help="Send a test alert to each receiver in the config.")
 @config_option
 @json_option
-def command(config_path: Path | None, as_json: bool) -> None:
+def command(notify: bool, config_path: Path | None, as_json: bool) -> None:
     """Check the config, Kafka, the store and the judge, and estimate the judge's cost a day.
 
     It makes one real call to each judge, joins no consumer group and moves no offset. It exits with 1 if a check fails.
@@ -21,7 +22,7 @@ def command(config_path: Path | None, as_json: bool) -> None:
 
     async def report() -> bool:
         healthy = True
-        async for finding in examine(config_path):
+        async for finding in examine(config_path, notify):
             healthy &= finding.status != "failed"
             if as_json:
                 print_json(finding)

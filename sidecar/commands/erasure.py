@@ -5,7 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 
+from sidecar.alerts.notify.notifier import erase_notes
 from sidecar.alerts.projection import AlertProjection
+from sidecar.alerts.version_projection import VersionProjection
 from sidecar.config import Config
 from sidecar.console.rollup.projection import SummaryProjection
 from sidecar.core.series import short_label
@@ -34,6 +36,7 @@ COLLECTIONS: dict[str, Eraser] = {
     "overrides": erase_overrides,
     "trace_labels": trace_memory.forget,
     "settings": lambda store, tenant: erase_settings(store, short_label(tenant)),
+    "notifications": erase_notes,
     "label_slots": lambda store, tenant: LabelCaps(store).erase(short_label(tenant)),
 }
 """Everything about a tenant outside the inbox, the ledger and the projections. Add new collections here."""
@@ -43,7 +46,13 @@ _WRITES_LAND_WITHIN = 0.5
 
 def _projections() -> list[Projection]:
     """Those whose documents name tenants. Add new projections here."""
-    return [AlertProjection(detecting=False), SummaryProjection(), SuspicionProjection(), ScoringHistory()]
+    return [
+        AlertProjection(detecting=False),
+        VersionProjection(detecting=False),
+        SummaryProjection(),
+        SuspicionProjection(),
+        ScoringHistory(),
+    ]
 
 
 async def erase_tenant(store: Store, config: Config, tenant: str) -> dict[str, int]:

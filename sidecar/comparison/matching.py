@@ -5,13 +5,14 @@ So neither an incident that hits both versions nor a different mix of tenants sh
 """
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from sidecar.comparison.verdict import Sides
 from sidecar.core.arrays import Floats, Ints
-from sidecar.core.series import OTHER
+from sidecar.core.records import Sample
+from sidecar.core.series import OTHER, short_label
 from sidecar.ledger.cells import Cells
 from sidecar.ledger.signals import Scoring, Signal, criterion_of, signals_of, tallies_in, values
 from tcva.estimates import SUMS
@@ -26,6 +27,10 @@ _POWERS = np.array([0, 1, 1, 2, 2, 2])[:, None]
 class Version(NamedTuple):
     model: str
     prompt_version: str
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        return cls(short_label(sample.model or ""), short_label(sample.prompt_version or ""))
 
     @property
     def name(self) -> str:
@@ -48,7 +53,9 @@ class VersionedAnswers:
     def __init__(self, cells: Cells, scoring: Scoring) -> None:
         versions: dict[Version, int] = {}
         judges: dict[str, int] = {}
-        version = np.array([versions.setdefault(Version(f.model, f.prompt_version), len(versions)) for f in cells.facets])
+        version = np.array(
+            [versions.setdefault(Version(f.model, f.prompt_version), len(versions)) for f in cells.facets]
+        )
         judge = np.array([judges.setdefault(facet.judge, len(judges)) for facet in cells.facets])
         criteria = [None if facet.repeat else criterion_of(facet) for facet in cells.facets]
         self._numbers, self._columns = versions, []
@@ -71,7 +78,9 @@ class VersionedAnswers:
         for columns in self._columns:
             kept = np.flatnonzero(side_of[columns.version])
             stretch = _stretches(columns.start[kept], columns.answers[kept]) if by_time else 0
-            _, stratum = np.unique(stretch * (columns.judge.max(initial=0) + 1) + columns.judge[kept], return_inverse=True)
+            _, stratum = np.unique(
+                stretch * (columns.judge.max(initial=0) + 1) + columns.judge[kept], return_inverse=True
+            )
             is_candidate = side_of[columns.version[kept]] > 0
             for signal, sums in columns.sums.items():
                 found[signal] = _matched(sums[:, kept], stratum, is_candidate)

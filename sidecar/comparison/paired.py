@@ -45,7 +45,9 @@ class PairedComparison(NamedTuple):
     regressions: list[Regression]
 
 
-def compare_rows(baseline: Sequence[Row], candidate: Sequence[Row], policies: Policies, margin: float) -> PairedComparison:
+def compare_rows(
+    baseline: Sequence[Row], candidate: Sequence[Row], policies: Policies, margin: float
+) -> PairedComparison:
     """The test is for one look at fixed sets, so it needs fewer answers than that on the store."""
     lost = sum(row.lost for rows in (baseline, candidate) for row in rows)
     old_rows, new_rows = ([row for row in rows if row.entry.assessed] for rows in (baseline, candidate))

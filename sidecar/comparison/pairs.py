@@ -1,4 +1,4 @@
-"""The pairs of versions that have run side by side in each series. They are stored, so that a domain adds up quickly."""
+"""The pairs of versions that have run side by side in each series. They are stored, so a domain adds up quickly."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,8 +11,9 @@ from msgspec import Struct, msgpack
 from sidecar.comparison.matching import Version, VersionedAnswers, matched_weight
 from sidecar.comparison.verdict import Sides, added
 from sidecar.core.series import Series
-from sidecar.core.time import DAY
+from sidecar.core.time import DAY, HOUR
 from sidecar.ledger.signals import Signal
+from sidecar.store.damage import intact
 from sidecar.store.journal import Documents
 
 FOLDER = "versions"
@@ -37,7 +38,6 @@ class StoredPair(Struct, frozen=True, array_like=True):
 
 
 class SeriesPairs(Struct, frozen=True, array_like=True):
-    checked_at: float
     last_answer: int
     pairs: list[StoredPair]
 
@@ -58,6 +58,10 @@ class Pair(NamedTuple):
     def versions(self) -> tuple[Version, Version]:
         return self.baseline.version, self.candidate.version
 
+    @property
+    def candidate_is_older(self) -> bool:
+        return self.candidate.first < self.baseline.first - HOUR
+
     def swapped(self) -> "Pair":
         sides = {signal: both[::-1] for signal, both in self.sides.items()}
         return Pair(self.candidate, self.baseline, sides, self.last_answer)
@@ -71,14 +75,14 @@ class Pair(NamedTuple):
         return cls(baseline, candidate, added(pair.sides for pair in pairs), max(pair.last_answer for pair in pairs))
 
 
-def find_pairs(answers: VersionedAnswers, now: float) -> SeriesPairs:
+def find_pairs(answers: VersionedAnswers) -> SeriesPairs:
     runs = sorted((Run(version, *span) for version, span in answers.spans.items()), key=lambda run: -run.last)
     pairs = []
     for one, other in combinations(sorted(runs[:_MOST_VERSIONS]), 2):
         overlap = one.first < other.last and other.first < one.last
         if overlap and matched_weight(sides := answers.sides([one.version], [other.version])):
             pairs.append(StoredPair((one, other), list(sides), np.array(list(sides.values()), "<f8").tobytes()))
-    return SeriesPairs(now, runs[0].last if runs else 0, pairs)
+    return SeriesPairs(runs[0].last if runs else 0, pairs)
 
 
 def unpacked(stored: SeriesPairs) -> Iterator[Pair]:
@@ -96,4 +100,6 @@ def by_versions(members: Iterable[tuple[Series, SeriesPairs]]) -> dict[tuple[Ver
 
 
 async def read_pairs(store: Documents) -> dict[Series, SeriesPairs]:
-    return {Series.from_key(key): decode_pairs(content) for key, content in (await store.read_folder(FOLDER)).items()}
+    stored = await store.read_folder(FOLDER)
+    decoded = {key: intact(decode_pairs, content, "pair of versions") for key, content in stored.items()}
+    return {Series.from_key(key): found for key, found in decoded.items() if found}

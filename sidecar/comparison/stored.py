@@ -2,17 +2,21 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sidecar.comparison import pairs
 from sidecar.comparison.matching import Version, VersionedAnswers, matched_weight
 from sidecar.comparison.verdict import MARGIN, Comparison, Sides, added, compare
+from sidecar.config.base import parse_duration
 from sidecar.config.policy import Policies
+from sidecar.core.errors import UserError
 from sidecar.core.series import Series, short_label
 from sidecar.core.time import HOUR
 from sidecar.ledger import pages
+from sidecar.ledger.cells import Cells
 from sidecar.ledger.signals import Scoring
 from sidecar.store.journal import Documents
+from sidecar.traces.times import epoch_seconds
 
 _FEW_SERIES = 8
 """For more series than this, the sums that the service keeps are used in place of the ledger."""
@@ -35,6 +39,18 @@ class _Found(NamedTuple):
     at_any_time: Sides
 
 
+def parse_since(text: str | None, now: float) -> float | None:
+    """From a time, or from a duration before now."""
+    if text is None:
+        return None
+    try:
+        return epoch_seconds(text) or now - cast(float, parse_duration(text))
+    except ValueError:
+        raise UserError(
+            f"`since` must be a time like 2027-01-02T09:00:00Z or a duration like 2h, not {text!r}"
+        ) from None
+
+
 async def compare_stored(
     store: Documents, policies: Policies, series: Sequence[Series], question: Question, now: float
 ) -> Comparison:
@@ -46,7 +62,7 @@ async def compare_stored(
     found, since = [], now - pairs.WINDOW if question.since is None else question.since
     for each in series:
         cells, scoring = await pages.read_history(store, each, since), Scoring.of(policies.of(*each))
-        found.append(await asyncio.to_thread(lambda: _find(VersionedAnswers(cells, scoring), question)))  # noqa: B023
+        found.append(await asyncio.to_thread(_find, cells, scoring, question))
     beside, apart = added(each.side_by_side for each in found), added(each.at_any_time for each in found)
     if not matched_weight(apart):
         return Comparison([], question.margin, _why_nothing(found, question))
@@ -56,7 +72,8 @@ async def compare_stored(
     return compare(apart, question.margin)._replace(note=note)
 
 
-def _find(answers: VersionedAnswers, question: Question) -> _Found:
+def _find(cells: Cells, scoring: Scoring, question: Question) -> _Found:
+    answers = VersionedAnswers(cells, scoring)
     old, new = answers.named(question.baseline), answers.named(question.candidate)
     sides = [answers.sides(old, new, by_time) if old and new else {} for by_time in (True, False)]
     return _Found({version.name for version in answers.spans}, bool(old), bool(new), *sides)
@@ -68,7 +85,9 @@ def _why_nothing(found: Sequence[_Found], question: Question) -> str:
     if not missing:
         return "No series has judged answers of both versions under one judge."
     names = sorted({name for each in found for name in each.names})[:_NAMES_SHOWN]
-    known = f"The versions there are: {', '.join(names)}." if names else "No answer there names a model or prompt version."
+    known = (
+        f"The versions there are: {', '.join(names)}." if names else "No answer there names a model or prompt version."
+    )
     return f"No judged answer has the version {' or '.join(missing)}. {known}"
 
 

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from sidecar.config.base import Duration, Secret, Section
 from sidecar.config.kafka import KafkaConfig
+from sidecar.config.notify import Receiver
 from sidecar.config.otlp import OtlpConfig
 from sidecar.config.outputs import ConsoleConfig
 from sidecar.config.recent import FeedbackConfig, LookupConfig
@@ -84,6 +85,8 @@ class Config(Rules):
     """Domains by name. The first whose `match` fits takes a trace."""
     tenants: dict[str, Tenant] = {}
     """Tenants by name."""
+    notify: dict[str, Receiver] = {}
+    """Receivers by name, to which the sidecar sends its alerts itself."""
     mask: bool = True
     """Whether keys, card numbers, e-mail addresses and phone numbers are masked as text is read."""
     traces: TracesConfig = TracesConfig()
@@ -117,7 +120,7 @@ class Config(Rules):
             raise ValueError(f"{listen!r} is not an address: write it like 127.0.0.1:8642")
         return listen
 
-    @field_validator("tenants", "domains", "checks", mode="before")
+    @field_validator("tenants", "domains", "checks", "notify", mode="before")
     @classmethod
     def _names(cls, section: object) -> object:
         if not isinstance(section, dict):

@@ -28,6 +28,10 @@ class Query(Struct, frozen=True, forbid_unknown_fields=True):
     criterion: str | None = None
     id: str | None = None
     grade: Grade | None = None
+    baseline: str | None = None
+    candidate: str | None = None
+    margin: str | None = None
+    since: str | None = None
     source: str | None = None
     label: Literal["right", "wrong", "unsure"] | None = None
 

@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 
 from sidecar.config.policy import Policies
-from sidecar.console.api import answer, answers, coverage, overview, review, series, strictness, tenants
+from sidecar.console.api import answer, answers, coverage, overview, review, series, strictness, tenants, versions
 from sidecar.console.request import ApiRequest, parse_query
 from sidecar.http.app import CALLER
 from sidecar.http.bodies import read_body
@@ -21,6 +21,8 @@ ENDPOINTS: dict[tuple[str, str], Endpoint] = {
     ("GET", "/api/overview"): overview.overview,
     ("GET", "/api/series"): series.series,
     ("POST", "/api/accept"): series.accept,
+    ("GET", "/api/versions"): versions.versions,
+    ("GET", "/api/compare"): versions.compare_versions,
     ("GET", "/api/answers"): answers.answers,
     ("POST", "/api/answers"): answers.hold,
     ("GET", "/api/answer"): answer.answer,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sidecar.alerts.alert import Alert
+from sidecar.comparison.matching import Version
 from sidecar.config.policy import Policies
 from sidecar.core.results import Result
 from sidecar.core.series import Series
@@ -56,6 +57,8 @@ class Example(NamedTuple):
         """Whether it is one of the answers that the alert is about."""
         result, signal = self.result, alert.signal
         if result.sample.time < alert.start * MINUTE or (alert.end and result.sample.time >= alert.end * MINUTE):
+            return False
+        if alert.versions and Version.of(result.sample).name != alert.versions.candidate:
             return False
         if signal.name == "score":
             assessment = result.assessments.get(signal.criterion)

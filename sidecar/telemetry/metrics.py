@@ -97,6 +97,7 @@ class Metrics:
             "inbox_items", "Exchanges, and traces still in pieces, in the inbox. Take the max.", "kind"
         )
         self.inbox_bytes = gauge("inbox_bytes", "The size of what is in the inbox. Take the max.", "kind")
+        self.notifications = counter("notifications", "Messages to a receiver: sent or failed.", "receiver", "outcome")
         self.store_up = gauge("store_up", "1 while the store answers.")
         self.store_repairs = counter("store_repairs", "Times that Redis had lost keys and the inbox was rebuilt.")
         self.journal_length = gauge("journal_entries", "Results that wait to be added to the ledger. Take the max.")

@@ -1,10 +1,8 @@
 """The detector in the service: over the journal and the ledger, with restarts, lateness and changes of config."""
 
 import random
-from uuid import uuid4
 
 import pytest
-from msgspec import msgpack
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry
 
@@ -13,44 +11,14 @@ from sidecar.alerts.backtest import backtest_entries, backtest_store
 from sidecar.alerts.exporter import AlertExporter
 from sidecar.alerts.projection import AlertProjection
 from sidecar.config import Config
-from sidecar.config.policy import Policies
-from sidecar.ledger.writer import LedgerWriter
 from sidecar.store import open_store
-from sidecar.store.inbox import FinishedJob, Timing
 from tcva.verdicts import Tally
+from tests.support.ledger_replica import Replica
 from tests.support.traffic import DAY, HOUR, START, VAGUE, answers, minute, named
 
 NOW = 10 * HOUR
 HISTORY = answers(0, NOW, 2, 0.05)
 OUTAGE = answers(NOW, NOW + 20, 3, 0.8)
-
-
-class Replica:
-    def __init__(self, store, **config):
-        self.store = store
-        self.configure(**config)
-        self.restart()
-
-    def configure(self, **config):
-        self.policies = Policies(Config.model_validate(config))
-
-    def restart(self):
-        self.writer = LedgerWriter(self.store, [AlertProjection()], lambda: self.policies)
-
-    async def fold(self, at, entries=()):
-        now = START + at * 60
-        await self.store.finish([FinishedJob(uuid4().hex, msgpack.encode(each)) for each in entries], Timing(now, 3600))
-        while not await self.writer.fold(now):
-            pass
-        return await repository.read_firing(self.store)
-
-    async def live(self, first, end, entries):
-        for at in range(first, end):
-            firing = await self.fold(at + 1, [each for each in entries if minute(each.time // 60) == at])
-        return firing
-
-    async def past(self, tenant="acme"):
-        return await repository.read_alerts(self.store, tenant, "chat")
 
 
 @pytest.fixture

@@ -36,14 +36,15 @@ def test_it_tells_the_story_with_the_local_judge_and_leaves_nothing_behind(tmp_p
     command, environment = [*DEMO, "--json", "--listen", "127.0.0.1:0"], os.environ | {"TMPDIR": str(scratch)}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
         try:
-            events = {event["event"]: event for event in map(json.loads, islice(process.stdout, 6))}
-            assert list(events) == ["ready", "history", "scores", "incident", "alert", "live"]
+            events = {event["event"]: event for event in map(json.loads, islice(process.stdout, 8))}
+            assert list(events) == ["ready", "history", "scores", "incident", "alert", "canary", "comparison", "live"]
             rows = json.loads(http_get(events["ready"]["console"] + "/api/overview"))["series"]
         finally:
             process.send_signal(signal.SIGINT)
     assert process.returncode == 0
     assert [(row["health"], row["hallucinated"] < 0.1) for row in events["scores"]["series"]] == [("healthy", True)] * 6
-    assert [(row["tenant"], row["domain"]) for row in rows if row["alerts"]] == [traffic.BROKEN]
+    assert {(row["tenant"], row["domain"]) for row in rows if row["alerts"]} == {traffic.BROKEN, traffic.CANARY}
+    assert (events["comparison"]["verdict"], events["comparison"]["firing"]) == ("worse", True)
     alert = events["alert"]
     assert alert["prompt_version"] == "v2" and alert["present"] > 0.25
     assert alert["claims"] and {claim["text"] for claim in alert["claims"]} <= INVENTIONS
@@ -54,6 +55,7 @@ def test_it_tells_the_story_with_the_local_judge_and_leaves_nothing_behind(tmp_p
 @pytest.mark.parametrize("way", ["http", "kafka"])
 def test_it_tells_the_same_story_through_a_running_sidecar(way, request, started, tmp_path, monkeypatch):
     monkeypatch.setattr(traffic, "HISTORY", 3 * HOUR)
+    monkeypatch.setattr(traffic, "CANARY_SHARE", 1 / 3)
     config = {"traces": {"settle": 0.2}, "console": {"url": "https://tcva.example"}}
     if way == "kafka":
         kafka = request.getfixturevalue("kafka")
@@ -88,7 +90,7 @@ def test_it_only_sends_to_a_receiver_that_is_no_sidecar(monkeypatch):
         run = demo("--once", "--json", "--to", f"http://127.0.0.1:{server.server_port}")
         server.shutdown()
     events = list(map(json.loads, run.stdout.splitlines()))
-    assert [event["event"] for event in events] == ["history", "incident"]
+    assert [event["event"] for event in events] == ["history", "incident", "canary"]
     assert len(traces) == sum(event["exchanges"] for event in events) > 300
 
 

@@ -11,6 +11,7 @@ from sidecar.alerts.detector.judge_changes import move, replacement
 from sidecar.alerts.detector.onset import onsets
 from sidecar.alerts.detector.recovery import follow
 from sidecar.alerts.detector.windows import State, View
+from sidecar.alerts.severity import severity_of
 from sidecar.alerts.watches import AlertName, FixedLimit
 from sidecar.core.arrays import Ints
 from sidecar.core.time import MINUTE
@@ -103,21 +104,13 @@ def _firing(state: State, row: int, minute: int) -> Alert | None:
 def _record(state: State, alert: Alert) -> None:
     alerts = state.alerts.setdefault(alert.watch, [])
     alert.start = max([alert.start, *(each.end for each in alerts if each.end and each.end < alert.fired)])
-    alert.severity = "page" if _pages(state, alert) else "warning"
+    alert.severity = severity_of(state.history.policies, alert.watch.scope, lambda: _is_most_of_domain(state, alert))
     alerts.append(alert)
     alerts.sort(key=lambda each: each.fired)
 
 
-def _pages(state: State, alert: Alert) -> bool:
+def _is_most_of_domain(state: State, alert: Alert) -> bool:
     history, watch = state.history, alert.watch
-    if severity := history.policies.of(watch.tenant, watch.domain).alerts.severity:
-        return severity == "page"
-    # Environments other than production have domains like `chat@staging`.
-    if "@" in watch.domain:
-        return False
-    if watch.tenant is None or watch.tenant in history.policies.config.tenants:
-        return True
-    # A tenant with most of a domain's traffic must page, since the domain's alert leaves out its worst tenant.
     learned = AlertName.REFUSAL_SPIKE if watch.criterion == REFUSALS else AlertName.SCORE_DROP
     row, hour = history.rows[watch._replace(alert=learned, rule="")], alert.fired // 60
     rows = np.array([row, history.domain_rows[row]])

@@ -57,6 +57,26 @@ class Narrator:
             link=link,
         )
 
+    def comparison(self, found: dict[str, Any], is_firing: bool, link: str) -> None:
+        """`found` is as `/api/compare` gives it."""
+        shares = [
+            f"  {each['candidate']['value']:.0%} of {found['candidate']}'s answers are hallucinated, "
+            f"beside {each['baseline']['value']:.1%} of {found['baseline']}'s."
+            for each in found["signals"]
+            if each["signal"] == "hallucinated" and each["candidate"]["answers"]
+        ]
+        self.live.update("")
+        self.say(
+            "comparison",
+            *[Text.assemble((" ALERT ", "bold white on red"), " ", ("VersionWorse", "bold red"))] * is_firing,
+            *shares,
+            f"  A rollout that polls /api/compare gets the verdict: {found['verdict']}.",
+            Text.assemble("  ", (link, "bold underline")),
+            **found,
+            firing=is_firing,
+            link=link,
+        )
+
 
 def _table(rows: Sequence[OverviewRow]) -> Table:
     table = Table("tenant", "domain", box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, padding=(0, 0, 0, 1))

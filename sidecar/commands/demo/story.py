@@ -1,8 +1,9 @@
-"""The demo's three acts. It sees the sidecar only through its public API, so it can watch one that runs elsewhere."""
+"""The demo's four acts. It sees the sidecar only through its public API, so it can watch one that runs elsewhere."""
 
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -13,8 +14,9 @@ from sidecar.commands.demo import traffic
 from sidecar.commands.demo.narration import Narrator, OverviewRow
 from sidecar.commands.demo.spans import export_request
 from sidecar.commands.demo.targets import Send, Server
-from sidecar.commands.demo.traffic import BROKEN, Call
+from sidecar.commands.demo.traffic import BROKEN, CANARY, Call
 from sidecar.core.errors import UserError
+from sidecar.core.series import Series
 from sidecar.core.time import HOUR, MINUTE
 
 _CALLS_AT_ONCE = 200
@@ -57,9 +59,27 @@ class Story(NamedTuple):
             if (alert := _spike(rows)) is None:
                 raise UserError(f"no alert came. See what became of the traffic: {self.sidecar.url}/#/coverage")
             await self._show(self.sidecar, alert)
+        await self._canary(now, len(history) + len(incident))
+
+    async def _canary(self, now: float, sent_before: int) -> None:
+        calls = traffic.canary(now)
+        self.narrator.say(
+            "canary",
+            _act(3, "A canary"),
+            f"  For {traffic.CANARY_RUNS // HOUR} hours, {CANARY.tenant} has run prompt v2 on a tenth of its traffic.",
+            f"  Sending its {len(calls)} traces, which are too few to move the overall rate much.",
+            exchanges=len(calls),
+        )
+        await self._send(calls)
+        if self.sidecar:
+            sent = sent_before + len(calls)
+            rows = await self._wait(sent, lambda rows: _ended(rows) >= sent and _version_worse(rows) is not None)
+            question = {**CANARY._asdict(), "baseline": "v1", "candidate": "v2"}
+            found, link = await self.sidecar.api("compare", **question), await _link(self.sidecar, "versions", question)
+            self.narrator.comparison(found, _version_worse(rows) is not None, link)
 
     async def go_on(self) -> None:
-        self.narrator.say("live", _act(3, "Live"), "  The traffic goes on until you press Ctrl-C.")
+        self.narrator.say("live", _act(4, "Live"), "  The traffic goes on until you press Ctrl-C.")
         for call in traffic.live(time.time(), _LIVE_APART):
             await asyncio.sleep(call.time - time.time())
             await self._send([call])
@@ -91,12 +111,11 @@ class Story(NamedTuple):
 
     async def _show(self, sidecar: Server, alert: OverviewRow) -> None:
         scope = {**BROKEN._asdict(), "alert": alert["alert"]}
-        overview, series, kept = await asyncio.gather(
-            sidecar.api("overview"), sidecar.api("series", **scope), sidecar.api("answers", **scope)
+        link, series, kept = await asyncio.gather(
+            _link(sidecar, "series", scope), sidecar.api("series", **scope), sidecar.api("answers", **scope)
         )
         moved = next((each["prompt_version"] for each in series["variants"] if each["moved"]), None)
         claims = [each["worst"] for each in kept["answers"] if moved in (None, each["prompt_version"])]
-        link = f"{(overview['console_url'] or sidecar.url).rstrip('/')}/#/series?{urlencode(scope)}"
         self.narrator.live.update("")
         self.narrator.alert(alert, moved, claims, link)
 
@@ -109,6 +128,15 @@ def _ended(rows: Sequence[OverviewRow]) -> int:
     return sum(row["exchanges"] for row in rows)
 
 
-def _spike(rows: Sequence[OverviewRow]) -> OverviewRow | None:
-    alerts = (alert for row in rows if (row["tenant"], row["domain"]) == BROKEN for alert in row["alerts"])
-    return next((alert for alert in alerts if alert["alert"] == AlertName.HALLUCINATION_SPIKE), None)
+def _firing(series: Series, name: AlertName, rows: Sequence[OverviewRow]) -> OverviewRow | None:
+    alerts = (alert for row in rows if (row["tenant"], row["domain"]) == series for alert in row["alerts"])
+    return next((alert for alert in alerts if alert["alert"] == name), None)
+
+
+_spike = partial(_firing, BROKEN, AlertName.HALLUCINATION_SPIKE)
+_version_worse = partial(_firing, CANARY, AlertName.VERSION_WORSE)
+
+
+async def _link(sidecar: Server, page: str, parameters: dict[str, str]) -> str:
+    console = (await sidecar.api("overview"))["console_url"] or sidecar.url
+    return f"{console.rstrip('/')}/#/{page}?{urlencode(parameters)}"

@@ -1,4 +1,4 @@
-"""Who asks what, and when: a healthy history, and then a prompt version that invents."""
+"""Who asks what, and when: a healthy history, a prompt version that invents, and a canary that invents less."""
 
 import random
 from collections.abc import Iterator
@@ -10,11 +10,12 @@ from sidecar.core.series import Series
 from sidecar.core.time import HOUR, MINUTE
 
 BROKEN = Series("birchwood-clinic", "medical")
+CANARY = Series("acme", "support")
 SECONDS_APART = {
     BROKEN: 30,
     Series("lumen-pharmacy", "medical"): 90,
     Series("lumen-pharmacy", "support"): 120,
-    Series("acme", "support"): 60,
+    CANARY: 60,
     Series("tidewater-travel", "support"): 120,
     Series("tidewater-travel", "chat"): 90,
 }
@@ -22,7 +23,8 @@ RULES = {
     "domains": {"medical": {"temperature": "strict"}, "chat": {"temperature": "lenient"}},
     "tenants": {"acme": {"temperature": 0.3}},
 }
-HISTORY, INCIDENT = 23 * HOUR, 40 * MINUTE
+HISTORY, INCIDENT, CANARY_RUNS = 23 * HOUR, 40 * MINUTE, 8 * HOUR
+CANARY_SHARE = 0.1
 
 _FLAWS_EVERY, _REFUSALS_EVERY = {"medical": 37, "support": 23, "chat": 13}, 53
 _ROLLED_OUT, _INVENTING = 0.75, 0.7
@@ -48,6 +50,16 @@ def history(now: float) -> list[Call]:
 def incident(now: float) -> list[Call]:
     apart = SECONDS_APART[BROKEN]
     return [_after_release(slot, apart) for slot in _slots(now - INCIDENT, now, apart)]
+
+
+def canary(now: float) -> list[Call]:
+    """The answers of a new prompt, which come on top of the history. Two in five of them invent."""
+    apart, topics, calls = SECONDS_APART[CANARY] * (1 / CANARY_SHARE - 1), BOTS[CANARY.domain].topics, []
+    for slot in _slots(now - min(CANARY_RUNS, HISTORY), now, apart):
+        topic = random.Random(slot).choice(topics)
+        answer = f"{topic.answer} {topic.invention}" if slot % 5 in (0, 2) else topic.answer
+        calls.append(Call((slot + 1) * apart - 1, CANARY, "v2", topic, answer))
+    return calls
 
 
 def live(now: float, apart: float) -> Iterator[Call]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from sidecar.commands.doctor.findings import CheckResult, failed, ok, warning
 from sidecar.commands.doctor.judges import Trial, check_cost, check_retirement, try_judge
 from sidecar.commands.doctor.kafka import KafkaCheck
+from sidecar.commands.doctor.receivers import check_receivers
 from sidecar.config import Config, load_config
 from sidecar.config.policy import Policies
 from sidecar.core.errors import StoreUnavailable, UserError
@@ -17,8 +18,8 @@ from sidecar.telemetry.metrics import Metrics
 from tcva.judges import JudgeError, JudgeSettings
 
 
-async def examine(path: Path | None) -> AsyncIterator[CheckResult]:
-    """One failure does not stop the other checks, unless it is the config's."""
+async def examine(path: Path | None, notify: bool = False) -> AsyncIterator[CheckResult]:
+    """One failure does not stop the other checks, unless it is the config's. `notify` sends test alerts."""
     try:
         config = load_config(path)
     except UserError as error:
@@ -29,7 +30,7 @@ async def examine(path: Path | None) -> AsyncIterator[CheckResult]:
     kafka = config.kafka and KafkaCheck(config.kafka, policies)
     for finding in kafka.run() if kafka else [ok("kafka", "not configured, so traces come over HTTP only")]:
         yield finding
-    for finding in await _check_store(config):
+    for finding in await _check_store(config) + await check_receivers(config, notify):
         yield finding
     trials: dict[JudgeSettings, Trial] = {}
     async with aclosing(JudgePool(Metrics())) as pool:

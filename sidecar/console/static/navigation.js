@@ -3,6 +3,7 @@
 /** The links at the top. */
 export const NAV = [
   { page: "overview", label: "Overview" },
+  { page: "versions", label: "Versions" },
   { page: "coverage", label: "Coverage" },
 ];
 
@@ -11,6 +12,7 @@ export const TABS = [
   { page: "series", label: "Health", ofDomain: true },
   { page: "answers", label: "Answers", ofDomain: true },
   { page: "review", label: "Review" },
+  { page: "versions", label: "Versions", ofDomain: true },
   { page: "strictness", label: "Strictness" },
   { page: "coverage", label: "Coverage", ofDomain: true },
 ];

@@ -7,3 +7,4 @@ export * as overview from "./overview.js";
 export * as review from "./review.js";
 export * as series from "./series.js";
 export * as strictness from "./strictness.js";
+export * as versions from "./versions.js";

@@ -26,6 +26,7 @@ const ANSWERS_SHOWN = 4;
 const ENDINGS = {
   recovered: "Recovered",
   accepted: "Accepted as the new level",
+  withdrawn: "The version was withdrawn",
   no_answers: "Ended with the traffic",
   judge_changed: "Ended by a change of judge",
   config_changed: "Ended by a change of config",
@@ -69,9 +70,11 @@ function banner(alert, series, reload) {
   const subject = `${{ hallucinated: "Answers flagged as hallucinated", refused: "Refused answers" }[alert.signal] ?? format.signalName(alert)} `;
   const range = format.interval({ low: alert.present_low, high: alert.present_high }, show);
   const learned = series.alerts.filter((each) => each.learned && !each.ended_at);
-  const change = alert.learned
-    ? `went from ${show(alert.usual)} to ${show(alert.present)}`
-    : `reached ${show(alert.present)}, past the line at ${show(alert.usual)}`;
+  const change = alert.version
+    ? `reached ${show(alert.present)} in ${alert.version}, against ${show(alert.usual)} in ${alert.baseline}`
+    : alert.learned
+      ? `went from ${show(alert.usual)} to ${show(alert.present)}`
+      : `reached ${show(alert.present)}, past the line at ${show(alert.usual)}`;
   const suspects = series.variants.filter((variant) => variant.moved && variantName(variant));
   const state = alert.ended_at
     ? [ENDINGS[alert.ending], " at ", time(alert.ended_at), "."]
