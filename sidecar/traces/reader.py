@@ -30,7 +30,7 @@ from sidecar.traces.times import epoch_seconds
 from sidecar.traces.values import load_json
 
 MAX_RECORD_BYTES = 32 * 2**20
-_MOST_BAD_ROWS = 1000
+_MOST_ROWS, _MOST_BAD_ROWS = 200_000, 1000
 
 OTLP_JSON = re.compile(rb'\s*\{\s*"resource(?:Spans|Logs|Metrics)"')
 
@@ -150,6 +150,8 @@ class TraceReader:
         if not isinstance(rows, list):
             self.read_row(rows, record, reading)
             return
+        if len(rows) > _MOST_ROWS:
+            raise Unreadable(Skip.TOO_LARGE, f"the record has more than {_MOST_ROWS:,} {unit}s")
         bad = 0
         for position, row in enumerate(rows):
             if unit == "line" and not row.strip():

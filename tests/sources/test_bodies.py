@@ -1,7 +1,10 @@
 import asyncio
 import gzip
+import tracemalloc
 
 from sidecar.pipeline.intake import Intake
+from sidecar.sources.files.tables import read_csv
+from tests.traces.builders import reader
 
 
 async def test_large_bodies_take_turns_and_small_ones_pass_them(serve, monkeypatch):
@@ -23,3 +26,18 @@ async def test_large_bodies_take_turns_and_small_ones_pass_them(serve, monkeypat
     assert len(reading) == 2
     go_on.set()
     assert [reply.status for reply in await large] == [200] * 12
+
+
+async def test_a_body_of_too_many_rows_is_refused_whole(serve):
+    reply = await (await serve()).request("/v1/exchanges", b'{"answer": "Hi."}\n' * 200_001)
+    assert (reply.status, (await reply.json())["message"]) == (413, "the record has more than 200,000 lines")
+
+
+def test_a_table_takes_little_more_memory_than_its_file():
+    data = ("question,answer\n" + f"When? 😀,{'At 7 am. ' * 100}\n" * 10_000).encode()
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in read_csv(data, "big.csv", reader().mapping).rows(reader().mapping)) == 10_000
+        assert tracemalloc.get_traced_memory()[1] < 2 * len(data)
+    finally:
+        tracemalloc.stop()

@@ -1,11 +1,14 @@
 """Tables as spreadsheets save them: CSV, TSV and the sheets of a workbook."""
 
+import codecs
 import csv
 import io
 import shlex
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from charset_normalizer import from_bytes
@@ -21,6 +24,7 @@ from sidecar.traces.survey import TextField, guess_mapping
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN, _COLUMNS_SHOWN = 50, 30
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_CHUNK = 2**20
 
 csv.field_size_limit(MAX_RECORD_BYTES)
 
@@ -47,24 +51,24 @@ class NoHeader(UserError):
 
 
 class Table:
-    def __init__(self, rows: list[Numbered], name: str, unit: str) -> None:
-        """The header comes first. `unit` is what the rows' numbers count."""
-        self._name, self._unit = name, unit
-        (start, header), *self._rows = rows
+    def __init__(self, rows: Callable[[], Iterator[Numbered]], name: str, unit: str) -> None:
+        """`rows` goes through the table again at each call, header first. `unit` is what the rows' numbers count."""
+        self._rows, self._name, self._unit = rows, name, unit
+        start, header = next(rows())
         self._header = [cell.strip() for cell in header]
         self._fields = {key: field for field, key in find_columns(tuple(self._header))}
         counts = Counter(map(plain_name, self._header))
         if twice := [key for key in self._fields if counts[plain_name(key)] > 1]:
             raise UserError(f"{name}, {unit} {start}: two columns are named {twice[0]!r}; rename or remove one")
         times = [at for at, key in enumerate(self._header) if self._fields.get(key) in TIME_FIELDS]
-        self.dates = Dates(cells[at] for _, cells in self._rows for at in times if at < len(cells))
+        self.dates = Dates(cells[at] for _, cells in islice(rows(), 1, None) for at in times if at < len(cells))
 
     def rows(self, mapping: FieldMapping) -> Iterator[tuple[str, dict[str, Any] | str]]:
         """Each row's place, with its values by column or with what is wrong with it."""
         width = len(self._header)
         named = {key: field for key in self._header for field in FIELDS if mapping.starts_at(field, key)}
         fields = self._fields | named
-        for line, cells in self._rows:
+        for line, cells in islice(self._rows(), 1, None):
             place = f"{self._name}, {self._unit} {line}"
             is_comment = cells[0].startswith("#") and not any(cells[1:]) and width > 1
             if is_comment or [cell.strip("\ufeff ") for cell in cells] == self._header:
@@ -78,13 +82,10 @@ class Table:
 
 def read_csv(data: bytes, name: str, mapping: FieldMapping) -> Table:
     """The header is the line that gives the most known columns with some separator. A title may come first."""
-    best = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
-    if best is None:
-        raise UserError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252: save it as CSV UTF-8")
-    lines = list(io.StringIO(str(best).lstrip("\ufeff"), newline=None))
+    encoding = _encoding_of(data, name)
     tried = [
         (at, delimiter, next(csv.reader([line[:200_000]], delimiter=delimiter, skipinitialspace=True), []))
-        for at, line in enumerate(islice(lines, _HEADER_WITHIN))
+        for at, line in enumerate(islice(_lines(data, encoding), _HEADER_WITHIN))
         for delimiter in _DELIMITERS
     ]
     found = [(known, -at, len(cells), mark) for at, mark, cells in tried if (known := _known_columns(cells, mapping))]
@@ -92,7 +93,18 @@ def read_csv(data: bytes, name: str, mapping: FieldMapping) -> Table:
         opening = [cells for at, _, cells in tried if at < 5 and all(len(cell) < 60 for cell in cells)]
         raise NoHeader(f"{name} is neither JSON nor OTLP, and as a table it", opening, mapping)
     _, at, _, delimiter = max(found, key=lambda each: each[:3])
-    return Table(_split(lines, -at, delimiter, name), name, "line")
+
+    def rows(quoted: bool) -> Iterator[Numbered]:
+        return _split(islice(_lines(data, encoding), -at, None), -at, delimiter, name, quoted)
+
+    try:
+        deque(rows(quoted=True), maxlen=0)
+    except UserError:
+        if delimiter != "\t":
+            raise
+        # Spreadsheets quote in TSV, and most programs do not.
+        return Table(partial(rows, quoted=False), name, "line")
+    return Table(partial(rows, quoted=True), name, "line")
 
 
 def read_workbook(sheets: dict[str, list[list[str]]], name: str, mapping: FieldMapping) -> list[Table]:
@@ -103,7 +115,7 @@ def read_workbook(sheets: dict[str, list[list[str]]], name: str, mapping: FieldM
         if any(known):
             numbered = list(enumerate(rows, 1))[known.index(max(known)) :]
             filled = [(number, cells) for number, cells in numbered if any(cell.strip() for cell in cells)]
-            tables.append(Table(filled, f"{name}, sheet {sheet!r}", "row"))
+            tables.append(Table(filled.__iter__, f"{name}, sheet {sheet!r}", "row"))
     if not tables:
         raise NoHeader(name, [cells for rows in sheets.values() for cells in rows[:5]], mapping)
     return tables
@@ -117,23 +129,38 @@ def _known_columns(cells: list[str], mapping: FieldMapping) -> int:
     return len(known) if known & {"answer", "messages", SPAN_ID} else 0
 
 
-def _split(lines: list[str], start: int, delimiter: str, name: str, quoted: bool = True) -> list[Numbered]:
+def _encoding_of(data: bytes, name: str) -> str:
+    # UTF-8 is checked in parts, because one emoji makes Python hold a whole text at four bytes a character.
+    if b"\0" not in data[:_CHUNK]:
+        with suppress(UnicodeDecodeError):
+            deque(codecs.iterdecode(iter(partial(io.BytesIO(data).read, _CHUNK), b""), "utf-8"), maxlen=0)
+            return "utf-8"
+    best = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+    if best is None:
+        raise UserError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252: save it as CSV UTF-8")
+    return best.encoding
+
+
+def _lines(data: bytes, encoding: str) -> Iterator[str]:
+    text = io.TextIOWrapper(io.BytesIO(data), encoding)
+    return chain([text.readline().lstrip("\ufeff")], text)
+
+
+def _split(lines: Iterable[str], start: int, delimiter: str, name: str, quoted: bool) -> Iterator[Numbered]:
+    """`start` lines of the file come before `lines`."""
     reader = csv.reader(
-        lines[start:], delimiter=delimiter, quotechar='"' if quoted else None, skipinitialspace=True, strict=True
+        lines, delimiter=delimiter, quotechar='"' if quoted else None, skipinitialspace=True, strict=True
     )
-    rows, line = [], start + 1
+    line = start + 1
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):
-                rows.append((line, cells))
+                yield line, cells
             line = start + reader.line_num + 1
     except csv.Error as error:
-        if delimiter == "\t" and quoted:  # Spreadsheets quote in TSV, and most programs do not.
-            return _split(lines, start, delimiter, name, quoted=False)
         raise UserError(
             f"{name}, line {line}: {error}; close each quoted cell, and double the quotes inside it"
         ) from None
-    return rows
 
 
 def _with_whole_time(row: dict[str, Any]) -> dict[str, Any]:
