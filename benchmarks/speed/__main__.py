@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.speed import footprint, judging, memory, pace, sampling, sweep
+from benchmarks.speed import footprint, judging, memory, one_redis, pace, sampling, sweep
 from benchmarks.speed.rig import Rig
 
 USUAL = {
@@ -20,6 +20,7 @@ USUAL = {
     "start": footprint.start_up,
     "local": footprint.local_judge,
     "replicas": pace.replicas,
+    "redis": one_redis.capacity,
     "library": sweep.library,
     "commands": sweep.commands,
     "service": sweep.service,

@@ -17,7 +17,7 @@ RAMP_SECONDS = 15
 SLOW_JUDGE_SECONDS, CALLS_A_REPLICA = 2, 64
 
 
-def _send_steadily(deployment, exchanges):
+def send_steadily(deployment, exchanges):
     with closing(deployment.kafka.producer()) as producer:
         began = time.monotonic()
         for number, exchange in enumerate(exchanges):
@@ -49,7 +49,7 @@ def steady(rig):
         time.sleep(3)
         cpu, redis_cpu = cpu_seconds(replica), cpu_seconds(deployment.redis)
         idle = (cpu - idle) / (time.monotonic() - began)
-        sending = pool.submit(_send_steadily, deployment, exchanges)
+        sending = pool.submit(send_steadily, deployment, exchanges)
         sent, ended = _follow_journal(deployment, len(exchanges) + 1)
         cpu, redis_cpu = cpu_seconds(replica) - cpu, cpu_seconds(deployment.redis) - redis_cpu
         memory = megabytes(replica)

@@ -85,14 +85,19 @@ class Rig(ExitStack):
         return self.enter_context(Server(self.folder()))
 
     @contextmanager
-    def deployment(self, format="json", replicas=1, delay=0, **config):
+    def deployment(self, format="json", replicas=1, delay=0, redis_url=lambda redis: redis.url, **config):
         """Replicas that read a new topic into a new Redis. The budget is counted, and is too large to be reached."""
         self.server.set_delay(delay)
         topic, group = self.kafka.create_topic(partitions=PARTITIONS), unique("group")
         with ExitStack() as stack:
             redis = stack.enter_context(Redis(self.folder()))
             kafka = {"brokers": [self.kafka.address], "topics": {topic: format}, "group": group, "start": "oldest"}
-            config = {"kafka": kafka, "redis": redis.url, "judge": self.server.judge, "budget": {"usd": 1e9}} | config
+            config = {
+                "kafka": kafka,
+                "redis": redis_url(redis),
+                "judge": self.server.judge,
+                "budget": {"usd": 1e9},
+            } | config
             started = [stack.enter_context(Sidecar(self.folder(), config)).ready() for _ in range(replicas)]
             self.kafka.wait_for_members(group, replicas)
             yield Deployment(self.kafka, topic, redis, started)

@@ -23,6 +23,10 @@ class Exchange(NamedTuple):
     topic: str
     """Exchanges with the same topic of conversation, tenant and verdicts have the same content."""
     traced: bool
+    follows: int | None = None
+    """The number of an earlier exchange, whose trace this one continues."""
+    began: float | None = None
+    """When its agent run began. The first steps were sent then."""
 
     @property
     def answer(self):
@@ -38,13 +42,31 @@ class Exchange(NamedTuple):
         if not self.traced:
             labels = {"id": f"e{self.number}", "tenant": self.tenant, "domain": self.domain}
             return [json.dumps(labels | {"question": "When?", "context": [DOCUMENT], "answer": self.answer}).encode()]
-        trace, at = (self.number + 1).to_bytes(16), time.time() - builders.NOW - 2
-        # Only the retrieval span has the evidence, and nothing shows that it is missing.
+        at, root = time.time() - builders.NOW - 2, self._span(0)
+        start = at if self.began is None else self.began - builders.NOW
         spans = [
-            builders.retrieval(DOCUMENT, trace=trace, id=2, at=at + 0.1),
-            builders.chat(answer=self.answer, system=None, trace=trace, id=3, at=at + 1),
-            builders.root({"tenant.id": self.tenant}, trace=trace, at=at, lasts=2),
+            builders.chat(answer=self.answer, system=None, trace=self._trace, id=self._span(2), parent=root, at=at + 1),
+            builders.root({"tenant.id": self.tenant}, trace=self._trace, id=root, at=start, lasts=at + 2 - start),
         ]
+        return self._encoded([self._retrieval(at), *spans] if self.began is None else spans)
+
+    def first_steps(self):
+        at, request = self.began - builders.NOW, {"type": "tool_call", "id": "c", "name": "think", "arguments": {}}
+        asks = builders.chat(answer=[builders.says("assistant", request)], system=None, trace=self._trace, at=at + 0.3)
+        return self._encoded([self._retrieval(at), asks])
+
+    @property
+    def _trace(self):
+        return ((self.number if self.follows is None else self.follows) + 1).to_bytes(16)
+
+    def _span(self, place):
+        return 10**6 + 3 * self.number + place
+
+    def _retrieval(self, at):
+        """Only this span has the evidence, and nothing shows that it is missing."""
+        return builders.retrieval(DOCUMENT, trace=self._trace, id=self._span(1), parent=self._span(0), at=at + 0.1)
+
+    def _encoded(self, spans):
         return [builders.otlp(span, resource={"service.name": self.domain}).value for span in spans]
 
 
@@ -59,3 +81,14 @@ def make_traffic(count, dice):
             (cached if repeated and place == 0 else rest).append(exchange)
     dice.shuffle(rest)
     return cached, rest
+
+
+def with_long_traces(cached, rest):
+    """Makes some traced exchanges later turns of judged traces, and returns others as agent runs that begin now."""
+    judged, usual, agents = [each.number for each in cached if each.traced], [], []
+    for exchange in rest:
+        if exchange.traced and exchange.number % 4 == 0:
+            agents.append(exchange._replace(began=time.time() - 2))
+        else:
+            usual.append(exchange._replace(follows=judged.pop()) if exchange.traced and judged else exchange)
+    return usual, agents
