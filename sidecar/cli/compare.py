@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sidecar.cli.judging import judge_option, judge_with_progress
-from sidecar.cli.options import SHARE, config_option, json_option, map_option, print_json, with_names
+from sidecar.cli.options import config_option, json_option, map_option, print_json, share, with_names
 from sidecar.core.errors import StoreUnavailable, UserError
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class _CannotCompare(click.ClickException):
 @click.command("compare")
 @click.argument("baseline")
 @click.argument("candidate")
-@click.option("--margin", type=SHARE, help="A change that is surely smaller than this is not worse.  [default: 0.03]")
+@click.option("--margin", type=share, help="A change that is surely smaller than this is not worse.  [default: 0.03]")
 @click.option("--domain", help="On the store: only this domain.")
 @click.option("--tenant", help="On the store: only this tenant.")
 @click.option("--since", metavar="TIME", help="On the store: a time, or a duration such as 2h.  [default: 7d]")
@@ -108,8 +108,8 @@ def _on_store(
     from sidecar.tenants.settings import read_policies
 
     now, tenant, domain = time.time(), scope["tenant"], scope["domain"]
-    # The sums that the service keeps are at its own temperatures, and a start makes it read the ledger.
-    since = parse_since(scope["since"], now) or (now - WINDOW if rescored else None)
+    # With a start the ledger itself is read, so the answer does not depend on a running service.
+    since = parse_since(scope["since"], now) or now - WINDOW
 
     async def run() -> PairedComparison:
         async with open_store(config) as store:

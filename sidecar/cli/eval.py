@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sidecar.cli.judging import judge_option, judge_with_progress
-from sidecar.cli.options import FILE, SHARE, config_option, json_option, map_option, print_json, with_names
+from sidecar.cli.options import FILE, config_option, json_option, map_option, print_json, share, with_names
 
 if TYPE_CHECKING:
     from sidecar.core.results import Result
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def _by_criterion(context: click.Context, parameter: click.Parameter, limits: tuple[str, ...]) -> dict[str, float]:
     parts = (limit.rpartition("=") for limit in limits)
-    return {name or "faithfulness": SHARE.convert(score, parameter, context) for name, _, score in parts}
+    return {name or "faithfulness": share(score) for name, _, score in parts}
 
 
 @click.command("eval")
@@ -23,7 +23,7 @@ def _by_criterion(context: click.Context, parameter: click.Parameter, limits: tu
 @click.option("--temperature", metavar="T", help="From 0.1 to 1.0, or strict, balanced or lenient.")
 @click.option("--criteria", metavar="A,B", help="faithfulness, relevance, context_relevance, or the config's checks.")
 @map_option
-@click.option("--max-hallucinated", type=SHARE, help="Exit with 1 if a larger share of the answers is hallucinated.")
+@click.option("--max-hallucinated", type=share, help="Exit with 1 if a larger share of the answers is hallucinated.")
 @click.option(
     "--min-score",
     multiple=True,

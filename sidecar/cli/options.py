@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,19 +34,12 @@ config_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 
 
-class _Share(click.ParamType):
-    name = "share"
-
-    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        text = str(value).strip()
-        try:
-            share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-        except ValueError:
-            share = -1
-        return share if 0 <= share <= 1 else self.fail("write a number from 0 to 1, like 0.05 or 5%", param, ctx)
-
-
-SHARE = _Share()
+def share(text: str) -> float:
+    """The type of an option that takes 0.05 or 5%."""
+    with suppress(ValueError):
+        if 0 <= (value := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) <= 1:
+            return value
+    raise click.BadParameter("write a number from 0 to 1, like 0.05 or 5%")
 
 
 def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:

@@ -37,6 +37,11 @@ class Version(NamedTuple):
         return " ".join(filter(None, self))
 
 
+def named(name: str, versions: Collection[Version]) -> set[Version]:
+    """The version with this full name, or else those with this model or prompt version."""
+    return {each for each in versions if each.name == name} or {each for each in versions if name in each}
+
+
 class _Columns(NamedTuple):
     """The cells of one criterion."""
 
@@ -66,10 +71,6 @@ class VersionedAnswers:
             self._columns.append(_Columns(own.start, judge[own.facet], version[own.facet], own.count, sums))
         self.spans = dict(self._spans())
         """For each named version, the times of its first and last answers."""
-
-    def named(self, name: str) -> set[Version]:
-        """The version with this full name, or else those with this model or prompt version."""
-        return {each for each in self.spans if each.name == name} or {each for each in self.spans if name in each}
 
     def sides(self, baseline: Collection[Version], candidate: Collection[Version], by_time: bool = True) -> Sides:
         """Without `by_time` only the judge is matched, which is for versions that ran one after the other."""

@@ -1,4 +1,4 @@
-"""The pairs of versions that have run side by side in each series. They are stored, so a domain adds up quickly."""
+"""The sums of each pair of versions in each series. They are stored, so that a domain adds up quickly."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -35,6 +35,7 @@ class StoredPair(Struct, frozen=True, array_like=True):
     """In the order of the versions' names."""
     signals: list[Signal]
     sums: bytes
+    """Those of `Pair.sides` and then of `Pair.at_any_time`, by signal."""
 
 
 class SeriesPairs(Struct, frozen=True, array_like=True):
@@ -51,6 +52,8 @@ class Pair(NamedTuple):
     baseline: Run
     candidate: Run
     sides: Sides
+    """Matched by time."""
+    at_any_time: Sides
     last_answer: int
     """The time of the last answer of any version."""
 
@@ -62,9 +65,14 @@ class Pair(NamedTuple):
     def candidate_is_older(self) -> bool:
         return self.candidate.first < self.baseline.first - HOUR
 
+    @property
+    def ran_side_by_side(self) -> bool:
+        overlap = self.baseline.first < self.candidate.last and self.candidate.first < self.baseline.last
+        return overlap and matched_weight(self.sides) > 0
+
     def swapped(self) -> "Pair":
-        sides = {signal: both[::-1] for signal, both in self.sides.items()}
-        return Pair(self.candidate, self.baseline, sides, self.last_answer)
+        sides, apart = ({key: both[::-1] for key, both in each.items()} for each in (self.sides, self.at_any_time))
+        return Pair(self.candidate, self.baseline, sides, apart, self.last_answer)
 
     @classmethod
     def joined(cls, pairs: Sequence["Pair"]) -> Self:
@@ -72,30 +80,34 @@ class Pair(NamedTuple):
             Run(runs[0].version, min(run.first for run in runs), max(run.last for run in runs))
             for runs in ([pair.baseline for pair in pairs], [pair.candidate for pair in pairs])
         )
-        return cls(baseline, candidate, added(pair.sides for pair in pairs), max(pair.last_answer for pair in pairs))
+        sides, apart = added(pair.sides for pair in pairs), added(pair.at_any_time for pair in pairs)
+        return cls(baseline, candidate, sides, apart, max(pair.last_answer for pair in pairs))
 
 
 def find_pairs(answers: VersionedAnswers) -> SeriesPairs:
     runs = sorted((Run(version, *span) for version, span in answers.spans.items()), key=lambda run: -run.last)
     pairs = []
     for one, other in combinations(sorted(runs[:_MOST_VERSIONS]), 2):
-        overlap = one.first < other.last and other.first < one.last
-        if overlap and matched_weight(sides := answers.sides([one.version], [other.version])):
-            pairs.append(StoredPair((one, other), list(sides), np.array(list(sides.values()), "<f8").tobytes()))
+        both = [answers.sides([one.version], [other.version], by_time) for by_time in (True, False)]
+        sums = np.array([list(sides.values()) for sides in both], "<f8")
+        pairs.append(StoredPair((one, other), list(both[0]), sums.tobytes()))
     return SeriesPairs(runs[0].last if runs else 0, pairs)
 
 
 def unpacked(stored: SeriesPairs) -> Iterator[Pair]:
     for pair in stored.pairs:
-        sums = np.frombuffer(pair.sums, "<f8").reshape(len(pair.signals), 2, -1)
-        yield Pair(*pair.runs, dict(zip(pair.signals, sums, strict=True)), stored.last_answer)
+        sums = np.frombuffer(pair.sums, "<f8").reshape(2, len(pair.signals), 2, -1)
+        sides, at_any_time = (dict(zip(pair.signals, each, strict=True)) for each in sums)
+        yield Pair(*pair.runs, sides, at_any_time, stored.last_answer)
 
 
 def by_versions(members: Iterable[tuple[Series, SeriesPairs]]) -> dict[tuple[Version, Version], dict[Series, Pair]]:
+    """The pairs that ran side by side."""
     found: defaultdict[tuple[Version, Version], dict[Series, Pair]] = defaultdict(dict)
     for series, stored in members:
         for pair in unpacked(stored):
-            found[pair.versions][series] = pair
+            if pair.ran_side_by_side:
+                found[pair.versions][series] = pair
     return found
 
 

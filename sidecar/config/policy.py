@@ -99,7 +99,7 @@ class Policies:
             ((tenant, None), (of_tenant.budget if of_tenant else None) or config.tenant_budget),
             *_nearest_budget(tenant, of_both),
         ]
-        temperatures = of_tenant and of_tenant.temperature, _first(of_domain.values(), "temperature", None)
+        temperatures = of_tenant.temperature if of_tenant else None, _first(of_domain.values(), "temperature", None)
         strictest = min(filter(None, temperatures), default=config.temperature or DEFAULT)
         names = _first(levels, "criteria", [criterion.name for criterion in DEFAULT_CRITERIA])
         retention = _merged(Retention, [rules.retention for rules in levels])
@@ -136,7 +136,7 @@ def for_domain(levels: Mapping[str, Rules], domain: str) -> dict[str, Rules]:
     return found
 
 
-def _nearest_budget(tenant: str | None, levels: Mapping[str, Rules]) -> list[tuple[BudgetScope, Budget | None]]:
+def _nearest_budget(tenant: str | None, levels: Mapping[str, Rules]) -> Sequence[tuple[BudgetScope, Budget]]:
     """An environment with no budget of its own spends from that of its base domain."""
     return [((tenant, name), rules.budget) for name, rules in levels.items() if rules.budget is not None][:1]
 
