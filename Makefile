@@ -5,7 +5,7 @@ BIN := .venv/bin
 # The locked onnxruntime has no build for a newer Python. uv finds or fetches one that fits.
 export UV_PYTHON ?= >=3.11,<3.15
 
-.PHONY: bench bench-memory chaos check-collector install demo test check-llama lint docs check-package check-versions
+.PHONY: bench bench-memory chaos check-collector check-tracing-tools install demo test check-llama lint docs check-package check-versions
 
 install: | $(UV)
 	$(UV) sync --frozen --inexact --quiet
@@ -33,6 +33,10 @@ chaos: install
 # The real OpenTelemetry Collector, with the config in deploy/, feeds the sidecar. It is compiled once, with Go.
 check-collector: install
 	$(BIN)/pytest -s tests/collector/check_collector.py
+
+# Scores reach a real Phoenix, and fit Langfuse's API. Both packages are installed once, outside .venv.
+check-tracing-tools: install
+	UV=$(abspath $(UV)) $(BIN)/pytest tests/sinks/check_tracing_tools.py
 
 # A wheel and a git URL, each installed and run outside the checkout.
 check-package: install

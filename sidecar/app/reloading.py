@@ -13,7 +13,7 @@ from sidecar.core.loops import log, warn_of_bug
 from sidecar.http.access import Access
 from sidecar.telemetry.metrics import Metrics
 
-NEEDS_RESTART = ("listen", "kafka", "redis", "otlp")
+NEEDS_RESTART = ("listen", "kafka", "redis", "otlp", "langfuse", "phoenix")
 
 
 class LiveConfig:

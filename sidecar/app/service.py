@@ -7,8 +7,6 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from aiohttp import web
-
 from sidecar.alerts.exporter import AlertExporter
 from sidecar.alerts.notify.notifier import Notifier
 from sidecar.alerts.projection import AlertProjection
@@ -23,6 +21,8 @@ from sidecar.core.errors import IncompatibleStore, StoreUnavailable, UserError
 from sidecar.core.loops import RETRY_PAUSE, log, repeat, wait_for, warn
 from sidecar.examples.pinning import Pinner
 from sidecar.http.app import make_app
+from sidecar.http.listener import Listener
+from sidecar.http.refusals import Refusals
 from sidecar.judging.cache import VerdictCache
 from sidecar.judging.evaluator import Evaluator
 from sidecar.judging.pool import JudgePool, Postponed
@@ -39,7 +39,9 @@ from sidecar.sampling.screening import judges_in_use, stages
 from sidecar.sampling.suspects import SuspicionProjection
 from sidecar.sinks.base import Sink
 from sidecar.sinks.factory import open_sinks
+from sidecar.sources.grpc import GRPCSource
 from sidecar.sources.http import HTTPSource
+from sidecar.sources.receiver import Receiver
 from sidecar.store import Store, make_store
 from sidecar.telemetry.metrics import Metrics
 from sidecar.tenants.scoring_history import ScoringHistory
@@ -101,28 +103,30 @@ class Service:
         async with AsyncExitStack() as cleanup:
             cleanup.push_async_callback(self.store.aclose)
             cleanup.push_async_callback(self.pool.aclose)
-            cleanup.push_async_callback((await self._listen()).cleanup)
+            await self._listen(cleanup)
             if (salt := await self._open_store()) is not None:
                 await self._work(salt)
 
-    async def _listen(self) -> web.AppRunner:
+    async def _listen(self, cleanup: AsyncExitStack) -> None:
+        receiver, refusals = Receiver(self.intake), Refusals(self.metrics)
         config = self.live.policies.config
         guarded = [
-            *HTTPSource(self.intake).routes(),
+            *HTTPSource(receiver).routes(),
             *api_routes(self.store, self.live.current, self._settings.refresh),
         ]
         app = make_app(self, self.metrics.registry, lambda: self.live.access, guarded, page_routes())
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
-        await runner.setup()
+        grpc = GRPCSource(receiver, lambda: self.live.access, refusals)
+        listener = Listener(app, grpc.relay, refusals)
+        cleanup.push_async_callback(grpc.aclose)
+        cleanup.push_async_callback(listener.aclose)
         try:
-            await web.TCPSite(runner, *config.address).start()
+            port = await listener.start(*config.address)
         except OSError as error:
             raise UserError(f"cannot listen on {config.listen}: {error.strerror}; change `listen`") from None
-        self.url = f"http://{config.listen.rpartition(':')[0]}:{runner.addresses[0][1]}"
+        self.url = f"http://{config.listen.rpartition(':')[0]}:{port}"
         log.info("listening on %s", self.url)
         if self.live.access.locked:
             log.warning("no token is set, so only /metrics and the probes answer on this address: set TCVA_TOKEN")
-        return runner
 
     async def _open_store(self) -> bytes | None:
         while not self.stop.is_set():

@@ -51,8 +51,8 @@ class Tls(Section):
 class Sasl(Section):
     """How the sidecar logs in."""
 
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
-    """The one that the brokers expect."""
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"]
+    """The one that the brokers expect. AWS_MSK_IAM takes the AWS credentials of the environment."""
     username: str | None = None
     """The user, or with `token_url` the OAuth client id."""
     password: Secret | None = None
@@ -72,7 +72,10 @@ class Sasl(Section):
             raise ValueError("token and token_url are for the mechanism OAUTHBEARER")
         if self.mechanism == "OAUTHBEARER" and bool(self.token) == bool(self.token_url):
             raise ValueError("OAUTHBEARER needs either token or token_url")
-        if not self.token and not (self.username and self.password):
+        if self.mechanism == "AWS_MSK_IAM":
+            if self.username or self.password:
+                raise ValueError("AWS_MSK_IAM takes no username or password: it uses the environment's AWS credentials")
+        elif not self.token and not (self.username and self.password):
             raise ValueError("give username and password")
         return self
 
@@ -101,6 +104,17 @@ class KafkaConfig(Section):
     """How long a dead replica keeps its partitions."""
     max_poll_interval: Duration = Field(60, ge=1)
     """How long a hung replica keeps its partitions."""
+
+    request_timeout: Duration | None = Field(None, ge=1, le=120)
+    """How long a broker may take to answer. By default 10 s, and 60 s for Azure Event Hubs."""
+
+    @property
+    def is_event_hubs(self) -> bool:
+        return any(".servicebus." in broker.lower() for broker in self.brokers)
+
+    @property
+    def request_seconds(self) -> float:
+        return self.request_timeout or (60 if self.is_event_hubs else 10)
 
     def start_time(self, now: float) -> float | None:
         """The time of the first record that a new group reads. None for `newest`."""
@@ -140,6 +154,12 @@ class KafkaConfig(Section):
         except ValueError:
             raise ValueError("use newest, oldest, a time like 2027-01-02T09:00:00Z, or a duration like 2h") from None
         return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+    @model_validator(mode="after")
+    def _iam_needs_tls(self) -> Self:
+        if self.sasl and self.sasl.mechanism == "AWS_MSK_IAM" and not self.tls:
+            raise ValueError("AWS_MSK_IAM needs TLS: remove `tls: false`")
+        return self
 
     @model_validator(mode="after")
     def _outputs_are_not_inputs(self) -> Self:

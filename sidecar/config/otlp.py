@@ -1,4 +1,4 @@
-"""The `otlp` section."""
+"""The `otlp` section, and what it shares with the other outputs over HTTP."""
 
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -9,11 +9,8 @@ from sidecar.config.base import Secret, Section
 from sidecar.core.errors import UserError
 
 
-class OtlpConfig(Section):
-    """Where `gen_ai.evaluation.result` events go. A plain URL is short for `{endpoint: ...}`."""
-
+class HttpOutput(Section):
     endpoint: str
-    """An OTLP/HTTP receiver, such as `http://localhost:4318`. Without a path, `/v1/logs` is added."""
     headers: dict[str, Secret] = {}
     """Request headers, such as `Authorization`."""
     ca_file: Path | None = None
@@ -21,10 +18,15 @@ class OtlpConfig(Section):
     text: bool = False
     """Whether explanations quote the flawed claims and the judge's reasons. Otherwise they only count verdicts."""
 
-    @property
-    def url(self) -> str:
-        parts = urlsplit(self.endpoint)
-        return self.endpoint if parts.path.strip("/") else parts._replace(path="/v1/logs").geturl()
+    def check_secrets(self) -> None:
+        """Raises UserError for one that is missing."""
+        self.read_headers()
+
+    def read_ca_file(self) -> str | None:
+        """Raises UserError."""
+        if self.ca_file and not self.ca_file.is_file():
+            raise UserError(f"{self._section()}.ca_file: {self.ca_file} does not exist")
+        return str(self.ca_file) if self.ca_file else None
 
     def read_headers(self) -> dict[str, str]:
         """Raises UserError."""
@@ -32,8 +34,11 @@ class OtlpConfig(Section):
         for name, value in headers.items():
             # The HTTP library's own complaint would quote the secret.
             if not (value.isascii() and value.isprintable()):
-                raise UserError(f"otlp.headers.{name}: the secret must be one line of ASCII")
+                raise UserError(f"{self._section()}.headers.{name}: the secret must be one line of ASCII")
         return headers
+
+    def _section(self) -> str:
+        return type(self).__name__.removesuffix("Config").lower()
 
     @model_validator(mode="before")
     @classmethod
@@ -45,7 +50,19 @@ class OtlpConfig(Section):
     def _http(cls, endpoint: str) -> str:
         parts = urlsplit(endpoint)
         if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError("write it like http://localhost:4318; gRPC is not supported")
+            raise ValueError("write an address that starts with http:// or https://; results are not sent over gRPC")
         if parts.username or parts.password:
             raise ValueError("secrets stay out of the config file: give credentials under headers")
         return endpoint
+
+
+class OtlpConfig(HttpOutput):
+    """Where `gen_ai.evaluation.result` events go. A plain URL is short for `{endpoint: ...}`."""
+
+    endpoint: str
+    """An OTLP/HTTP receiver, such as `http://localhost:4318`. Without a path, `/v1/logs` is added."""
+
+    @property
+    def url(self) -> str:
+        parts = urlsplit(self.endpoint)
+        return self.endpoint if parts.path.strip("/") else parts._replace(path="/v1/logs").geturl()

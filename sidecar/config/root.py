@@ -14,6 +14,7 @@ from sidecar.config.recent import FeedbackConfig, LookupConfig
 from sidecar.config.redis import RedisConfig
 from sidecar.config.rules import Budget, Domain, Rules, TemperatureBounds, Tenant
 from sidecar.config.traces import TracesConfig
+from sidecar.config.tracing_tools import LangfuseConfig, PhoenixConfig
 from sidecar.core.series import MAX_LABEL_LENGTH
 from sidecar.core.time import DAY
 from tcva.criteria import BUILT_IN, RESERVED
@@ -67,12 +68,14 @@ class Config(Rules):
     """The sidecar's config file."""
 
     listen: str = "127.0.0.1:8642"
-    """The address for OTLP, metrics, probes and the console. Any but loopback needs `token`."""
+    """The address for OTLP over HTTP and gRPC, metrics, probes and the console. Any but loopback needs `token`."""
     token: Secret | None = None
     """The token that sends traces and shows every conversation. By default `TCVA_TOKEN`, where that is set."""
     kafka: KafkaConfig | None = None
     redis: RedisConfig | None = None
     otlp: OtlpConfig | None = None
+    langfuse: LangfuseConfig | None = None
+    phoenix: PhoenixConfig | None = None
     budget: Budget = Budget(usd=10)
     """The daily limit on the paid judge, over all tenants. `{}` lifts it."""
     tenant_budget: Budget | None = None

@@ -15,6 +15,8 @@ from sidecar.kafka.security import security_options
 
 CONNECT_TIMEOUT = 5.0
 REQUEST_TIMEOUT_MS = 10_000
+# Azure silently drops a connection that is idle for four minutes.
+_EVENT_HUBS = {"connections_max_idle_ms": 180_000, "metadata_max_age_ms": 180_000}
 
 # kafka-python logs every retry, and whole records at debug level. Its callers here say what matters, once.
 logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
@@ -35,7 +37,8 @@ def open_consumer(config: KafkaConfig, **options: Any) -> KafkaConsumer:
 
 def open_producer(config: KafkaConfig, **options: Any) -> KafkaProducer:
     """Raises UserError."""
-    return _open(KafkaProducer, config, options)
+    # Event Hubs hangs up on a request of a mebibyte.
+    return _open(KafkaProducer, config, ({"max_request_size": 10**6} if config.is_event_hubs else {}) | options)
 
 
 def topic_id(client: KafkaConsumer, topic: str) -> str:
@@ -60,6 +63,8 @@ def explain(config: KafkaConfig, error: BaseException) -> str:
             return str(error)
         case errors.UnsupportedSaslMechanismError() | errors.IllegalSaslStateError():
             return f"{kafka} does not take this SASL mechanism on that port; check kafka.sasl.mechanism"
+        case errors.SaslAuthenticationFailedError() if config.sasl and config.sasl.mechanism == "AWS_MSK_IAM":
+            return f"{kafka} refused the login; check the role's kafka-cluster permissions, and AWS_DEFAULT_REGION"
         case errors.SaslAuthenticationFailedError():
             return f"{kafka} refused the login; check the credentials in kafka.sasl"
         case errors.GroupAuthorizationFailedError():
@@ -93,12 +98,12 @@ def _open(kind: type, config: KafkaConfig, options: dict[str, Any]) -> Any:
                 bootstrap_servers=config.brokers,
                 client_id="tcva-sidecar",
                 bootstrap_timeout_ms=CONNECT_TIMEOUT * 1000,
-                request_timeout_ms=REQUEST_TIMEOUT_MS,
+                request_timeout_ms=int(config.request_seconds * 1000),
                 reconnect_backoff_max_ms=2000,
                 metrics_enabled=False,
                 kafka_client=network,
                 **security_options(config),
-                **options,
+                **(_EVENT_HUBS if config.is_event_hubs else {}) | options,
             )
         except errors.KafkaError as error:
             raise UserError(explain(config, network.cause_of(error))) from None

@@ -1,5 +1,6 @@
 """Turns the config's `tls` and `sasl` into kafka-python's options."""
 
+import re
 import ssl
 import time
 from base64 import b64encode
@@ -26,9 +27,28 @@ def security_options(config: KafkaConfig) -> dict[str, Any]:
         password = sasl.password and sasl.password.read()
         if sasl.mechanism == "OAUTHBEARER":
             options["sasl_oauth_token_provider"] = _Tokens(sasl, password or "")
+        elif sasl.mechanism == "AWS_MSK_IAM":
+            _check_aws(config.brokers[0])
         else:
             options |= {"sasl_plain_username": sasl.username, "sasl_plain_password": password}
     return options
+
+
+def _check_aws(broker: str) -> None:
+    """kafka-python signs with botocore's session, and reports what that lacks only as a time-out."""
+    from botocore.exceptions import BotoCoreError, ClientError
+    from botocore.session import Session
+
+    try:
+        session = Session()
+        if not session.get_config_variable("region"):
+            region = found[1] if (found := re.search(r"\.([\w-]+)\.amazonaws\.com", broker)) else "the cluster's region"
+            raise UserError(f"AWS_MSK_IAM needs a region: set AWS_DEFAULT_REGION to {region}")
+        if (credentials := session.get_credentials()) is None:
+            raise UserError("AWS_MSK_IAM found no AWS credentials: give the sidecar a role, or set AWS_PROFILE")
+        credentials.get_frozen_credentials()
+    except (BotoCoreError, ClientError) as error:
+        raise UserError(f"AWS_MSK_IAM cannot get AWS credentials: {error}") from None
 
 
 def _ssl_context(tls: Tls) -> ssl.SSLContext:

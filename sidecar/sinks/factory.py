@@ -23,6 +23,14 @@ def open_sinks(config: Config, registry: CollectorRegistry) -> ConfiguredSinks:
         from sidecar.sinks.otlp import EvaluationEvents
 
         sinks.append(EvaluationEvents(config.otlp, registry))
+    if config.langfuse:
+        from sidecar.sinks.langfuse import LangfuseScores
+
+        sinks.append(LangfuseScores(config.langfuse, registry))
+    if config.phoenix:
+        from sidecar.sinks.phoenix import PhoenixAnnotations
+
+        sinks.append(PhoenixAnnotations(config.phoenix, registry))
     if kafka := config.kafka:
         from sidecar.sinks.kafka import DeadLetterTopic, ResultsTopic
 

@@ -92,8 +92,9 @@ class _Topic:
     def connect(self) -> None:
         if self._producer is not None:
             return
+        delivery_ms = int(max(60, self._config.request_seconds + 10) * 1000)
         self._producer = open_producer(
-            self._config, max_block_ms=3000, delivery_timeout_ms=60_000, linger_ms=5, batch_size=2**18
+            self._config, max_block_ms=3000, delivery_timeout_ms=delivery_ms, linger_ms=5, batch_size=2**18
         )
         try:
             self._producer.partitions_for(self._name)

@@ -2,28 +2,29 @@
 
 import logging
 import re
-import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+import requests
+from google.protobuf.message import DecodeError
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, LogRecordExportResult, SimpleLogRecordProcessor
 from opentelemetry.sdk.resources import Resource
 from prometheus_client import CollectorRegistry
 
 from sidecar.config.otlp import OtlpConfig
-from sidecar.core.errors import UserError
 from sidecar.core.records import Sample
 from sidecar.core.results import Outcome, Result
+from sidecar.sinks.evaluations import evaluations, series_fields
 from sidecar.sinks.outbox import Outbox
-from tcva.verdicts import Verdict
 
 EVENT = "gen_ai.evaluation.result"
-MAX_EXPLANATION = 4000
 _TRACE_ID, _SPAN_ID = re.compile("[0-9a-f]{32}"), re.compile("[0-9a-f]{16}")
 
 
@@ -44,17 +45,15 @@ class EvaluationEvents:
             "gen_ai.response.id": sample.response_id,
             "gen_ai.conversation.id": sample.conversation,
             "tcva.id": sample.id,
-            "tcva.tenant": sample.tenant,
-            "tcva.domain": sample.domain,
-            "tcva.temperature": result.temperature,
-            "tcva.judge": result.judge,
-        }
+        } | {f"tcva.{name}": value for name, value in series_fields(result).items()}
+        # Grafana looks for a span's logs between its start and its end, both cut to whole milliseconds.
+        within_span = max(0, int(sample.time * 1000) - 1) * 10**6
         for own in self._evaluations(result):
             attributes = own | {name: value for name, value in shared.items() if value}
             if result.weight != 1:
                 attributes["tcva.weight"] = result.weight
             size = 1000 + sum(len(value) for value in attributes.values() if isinstance(value, str))
-            self._outbox.put(_EvaluationEvent(time.time_ns(), _judged_span(sample), attributes), size)
+            self._outbox.put(_EvaluationEvent(within_span, _judged_span(sample), attributes), size)
 
     def close(self) -> None:
         self._outbox.close()
@@ -62,21 +61,12 @@ class EvaluationEvents:
     def _evaluations(self, result: Result) -> Iterator[dict[str, Any]]:
         if result.outcome is Outcome.FAILED:
             yield {"gen_ai.evaluation.name": "tcva", "error.type": result.reason}
-        for name, assessment in result.assessments.items():
-            if not assessment.claims:
-                continue
-            tally = assessment.tally
-            lines = [", ".join(f"{count} {verdict}" for verdict, count in tally.nonzero().items())]
-            if self._text and (exchange := result.sample.exchange):
-                flawed = [each for each in assessment.claims if each.verdict not in (Verdict.FULLY, Verdict.MOSTLY)]
-                lines += [
-                    f'{each.verdict}: "{each.span.text(exchange)}" {each.reason or ""}'.strip() for each in flawed
-                ]
+        for each in evaluations(result, self._text):
             yield {
-                "gen_ai.evaluation.name": name,
-                "gen_ai.evaluation.score.value": result.score(name),
-                "gen_ai.evaluation.score.label": "fail" if tally.hallucinated(result.hallucination) else "pass",
-                "gen_ai.evaluation.explanation": "\n".join(lines)[:MAX_EXPLANATION],
+                "gen_ai.evaluation.name": each.criterion,
+                "gen_ai.evaluation.score.value": each.score,
+                "gen_ai.evaluation.score.label": each.label,
+                "gen_ai.evaluation.explanation": each.explanation,
             }
 
 
@@ -93,12 +83,14 @@ class _Receiver:
     """Batches by itself, because the SDK's batch processor does not tell what it drops."""
 
     def __init__(self, config: OtlpConfig) -> None:
-        if config.ca_file and not config.ca_file.is_file():
-            raise UserError(f"otlp.ca_file: {config.ca_file} does not exist")
         # Each retry is a warning.
         logging.getLogger("opentelemetry.exporter").setLevel(logging.ERROR)
-        ca_file = str(config.ca_file) if config.ca_file else None
-        self._exporter = OTLPLogExporter(config.url, ca_file, headers=config.read_headers())
+        # The exporter calls a partial success a success, so the reply is read here too.
+        self._rejected, session = 0, requests.Session()
+        session.hooks["response"].append(self._note_rejected)
+        self._exporter = OTLPLogExporter(
+            config.url, config.read_ca_file(), headers=config.read_headers(), session=session
+        )
         self._emitted = InMemoryLogRecordExporter()
         release = version("tcva-sidecar")
         resource = Resource.create({"service.name": "tcva-sidecar", "service.version": release})
@@ -116,7 +108,17 @@ class _Receiver:
                 event_name=EVENT, timestamp=event.time, context=event.context, attributes=event.attributes
             )
         records = self._emitted.get_finished_logs()
-        return len(records) if self._exporter.export(records) is LogRecordExportResult.SUCCESS else 0
+        self._rejected = 0
+        if self._exporter.export(records) is not LogRecordExportResult.SUCCESS:
+            return 0
+        return len(records) - min(self._rejected, len(records))
+
+    def _note_rejected(self, reply: requests.Response, **_: object) -> None:
+        with suppress(DecodeError):
+            if reply.ok:
+                self._rejected = max(
+                    0, ExportLogsServiceResponse.FromString(reply.content).partial_success.rejected_log_records
+                )
 
     def close(self) -> None:
         self._exporter.shutdown()

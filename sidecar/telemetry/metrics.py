@@ -90,6 +90,9 @@ class Metrics:
             "fate",
             "reason",
         )
+        self.refused = counter(
+            "refused_requests", "Senders' requests that were refused, over http, grpc or tls.", "transport", "status"
+        )
         self.overflowed = counter(
             "label_overflow", "Exchanges whose tenant or domain was past the caps and became _other."
         )

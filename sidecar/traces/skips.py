@@ -36,7 +36,7 @@ REMEDIES: dict[str, str] = {
         "No text was found on the call. For OpenTelemetry's instrumentations, LiteLLM and Google ADK set "
         "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only (for openai-v2, also "
         "OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental). If the text goes to log events, send the logs too. "
-        "docs/connecting.md has the setting of each other library. If capture is already on, `tcva inspect` shows "
+        "docs/frameworks.md has the setting of each other library. If capture is already on, `tcva inspect` shows "
         "which attributes hold the text, and how to name them."
     ),
     Skip.INPUT_LOST: (

@@ -1,5 +1,6 @@
 import base64
 import json
+import os
 import re
 import threading
 import time
@@ -19,8 +20,11 @@ from kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
+from sidecar.config.kafka import KafkaConfig
 from sidecar.core.errors import UserError
 from sidecar.kafka.clients import open_consumer
+from sidecar.kafka.security import security_options
+from sidecar.sinks.kafka import _Topic
 from tests.support.kafka import Kafka
 from tests.support.kafka_source import config_for
 from tests.support.services import free_port, wait_for
@@ -110,6 +114,17 @@ def token_url():
 
 
 @pytest.fixture
+def aws(monkeypatch, tmp_path):
+    """Made-up credentials, with every other place where botocore looks turned off."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    places = dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"), str(tmp_path / "none"))
+    keys = {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": PASSWORD, "AWS_DEFAULT_REGION": "eu-west-1"}
+    for name, value in (places | keys | {"AWS_EC2_METADATA_DISABLED": "true"}).items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
 def configs(secure, files, token_url):
     def on(listener, **settings):
         return config_for(secure, "guarded", brokers=[secure.listeners[listener]], **settings)
@@ -141,6 +156,7 @@ def configs(secure, files, token_url):
         "TLS on a plain port": on("SASL_PLAINTEXT", sasl=login("PLAIN")),
         "no TLS": on("SSL"),
         "no login": on("SASL_PLAINTEXT"),
+        "IAM on another cluster": on("SASL_SSL", tls=trust, sasl={"mechanism": "AWS_MSK_IAM"}),
         "no broker": config_for(secure, "guarded", brokers=[f"127.0.0.1:{free_port()}"]),
     }
 
@@ -171,9 +187,10 @@ def test_every_way_to_log_in_reads_and_outlasts_its_session(secure, configs, rep
         ("no TLS", "kafka.tls"),
         ("no login", "kafka.sasl"),
         ("no broker", "cannot reach"),
+        ("IAM on another cluster", "mechanism"),
     ],
 )
-def test_a_mistake_is_explained_without_secrets(configs, monkeypatch, mistake, remedy):
+def test_a_mistake_is_explained_without_secrets(configs, aws, monkeypatch, mistake, remedy):
     monkeypatch.setattr("sidecar.kafka.clients.CONNECT_TIMEOUT", 0.5)
 
     def explained():
@@ -184,6 +201,30 @@ def test_a_mistake_is_explained_without_secrets(configs, monkeypatch, mistake, r
 
     # A busy broker may need more than one such short attempt to get as far as refusing.
     wait_for(explained, f"a message with {remedy!r}", timeout=30)
+
+
+def test_iam_names_what_the_environment_lacks(aws, monkeypatch):
+    config = KafkaConfig(brokers=["b-1.logs.c2.kafka.eu-west-1.amazonaws.com:9098"], sasl={"mechanism": "AWS_MSK_IAM"})
+    assert (
+        security_options(config).items() >= {"sasl_mechanism": "AWS_MSK_IAM", "security_protocol": "SASL_SSL"}.items()
+    )
+    for name, remedy in [
+        ("ACCESS_KEY_ID", "no AWS credentials"),
+        ("DEFAULT_REGION", "AWS_DEFAULT_REGION to eu-west-1"),
+    ]:
+        monkeypatch.delenv(f"AWS_{name}")
+        with pytest.raises(UserError, match=remedy):
+            security_options(config)
+
+
+def test_event_hubs_limits_are_ones_that_the_clients_take(configs, monkeypatch):
+    assert KafkaConfig(brokers=["logs.servicebus.windows.net:9093"]).request_seconds == 60
+    monkeypatch.setattr(KafkaConfig, "is_event_hubs", True)
+    with closing(open_consumer(configs["PLAIN"])) as consumer:
+        assert (consumer.config["request_timeout_ms"], consumer.config["connections_max_idle_ms"]) == (60_000, 180_000)
+    topic = _Topic(configs["PLAIN"], "guarded")
+    topic.connect()
+    topic.close()
 
 
 def test_denied_access_is_named_and_costs_no_other_topic(configs, replica, caplog):

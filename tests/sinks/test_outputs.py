@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from click.testing import CliRunner
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from prometheus_client import CollectorRegistry
 
@@ -27,7 +28,7 @@ from tests.support.sidecar import Sidecar, outcomes
 from tests.traces import builders
 
 FLAWED = Result(
-    sample=Sample(key="k", time=1, exchange=Exchange(answer="Pigs fly."), trace_id="ab" * 16, span_id="cd" * 8),
+    sample=Sample(key="k", time=1.5, exchange=Exchange(answer="Pigs fly."), trace_id="ab" * 16, span_id="cd" * 8),
     outcome=Outcome.JUDGED,
     temperature=0.5,
     assessments={"faithfulness": Assessment((Claim(Span(0, 9), Verdict.MINOR, reason="No pig has wings."),))},
@@ -42,9 +43,11 @@ def receiver():
             server.requests.append((self.path, self.headers["Authorization"], body))
             self.send_response(server.status)
             self.end_headers()
+            self.wfile.write(server.reply)
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.status, server.url = [], 200, f"http://127.0.0.1:{server.server_port}"
+        server.reply = b""
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         yield server
         server.shutdown()
@@ -79,6 +82,7 @@ def test_an_event_is_tied_to_the_judged_span_and_quotes_nothing(receiver, monkey
     [(path, authorization, body)], [(record, attributes)] = receiver.requests, events(receiver)
     assert (path, authorization, record.event_name) == ("/v1/logs", "Bearer k", "gen_ai.evaluation.result")
     assert (record.trace_id.hex(), record.span_id.hex()) == ("ab" * 16, "cd" * 8)
+    assert record.time_unix_nano == 1_499_000_000, "just inside the judged span"
     assert attributes == {
         "gen_ai.evaluation.name": "faithfulness",
         "gen_ai.evaluation.score.value": pytest.approx(0.3),
@@ -106,6 +110,11 @@ def test_what_a_sink_misses_is_counted(receiver, kafka, monkeypatch):
     receiver.status = 401
     assert publish([FLAWED] * 8, otlp=receiver.url) == (0, 8)
     assert publish([FLAWED] * 8, kafka={"brokers": [f"127.0.0.1:{free_port()}"], "results_topic": "r"}) == (0, 8)
+
+
+def test_events_that_a_partial_success_refuses_are_missed(receiver):
+    receiver.reply = ExportLogsServiceResponse(partial_success={"rejected_log_records": 2}).SerializeToString()
+    assert publish([FLAWED] * 3, otlp=receiver.url) == (1, 2)
 
 
 def test_results_wait_for_their_topic(kafka):

@@ -50,8 +50,8 @@ async def examine(path: Path | None, notify: bool = False) -> AsyncIterator[Chec
 def _check_secrets(config: Config, path: Path | None) -> CheckResult:
     try:
         locked = Access(config).locked
-        if config.otlp:
-            config.otlp.read_headers()
+        for output in filter(None, (config.otlp, config.langfuse, config.phoenix)):
+            output.check_secrets()
     except UserError as error:
         return failed("config", str(error))
     if locked:

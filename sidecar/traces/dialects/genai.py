@@ -28,13 +28,13 @@ def read(span: OtlpSpan) -> Step | None:
         return None
     if operation in ("retrieval", "retrieve"):
         return retrieval(attributes.get("gen_ai.retrieval.query.text"), attributes.get("gen_ai.retrieval.documents"))
-    if operation == "execute_tool":
+    if operation == "execute_tool" or attributes.get("spring.ai.kind") == "tool_call":
         return tool(
             span,
-            string(attributes, "gen_ai.tool.name"),
+            string(attributes, "gen_ai.tool.name", "spring.ai.tool.definition.name"),
             string(attributes, "gen_ai.tool.call.id"),
-            first(attributes, "gen_ai.tool.call.arguments", "tool_arguments"),
-            first(attributes, "gen_ai.tool.call.result", "tool_response"),
+            first(attributes, "gen_ai.tool.call.arguments", "tool_arguments", "spring.ai.tool.call.arguments"),
+            first(attributes, "gen_ai.tool.call.result", "tool_response", "spring.ai.tool.call.result"),
         )
     return wrapper(None, returned or attributes.get("final_result"))
 
