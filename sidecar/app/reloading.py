@@ -23,7 +23,9 @@ class LiveConfig:
         self._content: bytes | None = None
         self._wanted: Config | str = config
         """What the file holds, or what is wrong with it."""
-        self._problem: str | None = None
+        self.problem: str | None = None
+        """Why the file was last rejected."""
+        self.needs_restart: list[str] = []
         self._changing = threading.Lock()
         metrics.config_ok.set(1)
 
@@ -54,12 +56,12 @@ class LiveConfig:
         except Exception as error:
             warn_of_bug(error)
             problem = f"reading it failed with {type(error).__name__}"
-        if asked or problem != self._problem or self.policies.config is not before:
+        if asked or problem != self.problem or self.policies.config is not before:
             if problem:
                 log.error("the config was not reloaded, and the old one stays in force: %s", problem)
             else:
                 log.info("the config was reloaded")
-        self._problem = problem
+        self.problem = problem
         self._metrics.config_ok.set(problem is None)
 
     def _read(self, path: Path) -> Config:
@@ -78,6 +80,7 @@ class LiveConfig:
         if not content.strip() and old != config:
             raise UserError(f"{self._path} is empty, perhaps half written; write {{}} for the defaults")
         fixed = {key: getattr(old, key) for key in NEEDS_RESTART if getattr(old, key) != getattr(config, key)}
+        self.needs_restart = list(fixed)
         self._metrics.restart_needed.set(bool(fixed))
         if fixed:
             log.warning("a change of %s takes effect at the next start", " and ".join(fixed))

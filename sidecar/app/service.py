@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from sidecar.alerts.projection import AlertProjection
 from sidecar.alerts.version_projection import VersionProjection
 from sidecar.app.reloading import LiveConfig
 from sidecar.app.store_health import StoreHealth
+from sidecar.app.troubles import find_troubles
 from sidecar.config import Config
 from sidecar.console.rollup.projection import SummaryProjection
 from sidecar.console.rollup.worst import series_behind
@@ -44,6 +45,7 @@ from sidecar.sources.http import HTTPSource
 from sidecar.sources.receiver import Receiver
 from sidecar.store import Store, make_store
 from sidecar.telemetry.metrics import Metrics
+from sidecar.telemetry.troubles import Trouble, TroubleReporter
 from sidecar.tenants.scoring_history import ScoringHistory
 from sidecar.tenants.settings import SettingsFollower
 
@@ -171,6 +173,7 @@ class Service:
                 tasks.create_task(sampler.run(stop))
                 tasks.create_task(repeat(self._follow_config, stop))
                 tasks.create_task(repeat(self._settings.refresh, stop))
+                tasks.create_task(repeat(TroubleReporter(store, self._troubles).report, stop))
                 warming = tasks.create_task(self._warm_judges())
                 self._store_health.up = True
                 self.started.set()
@@ -188,6 +191,10 @@ class Service:
             with suppress(Postponed):
                 await self.pool.get(settings).start()
         self.warm.set()
+
+    def _troubles(self) -> Iterator[Trouble]:
+        kafka_problem = self._kafka.problem if self._kafka else ""
+        return find_troubles(self.live, self.pool, kafka_problem, self._store_health.up, self._ledger.health())
 
     async def _share_counts(self) -> float:
         await self.intake().arrivals.save()

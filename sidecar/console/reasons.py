@@ -1,14 +1,13 @@
 """What each reason for a missing score means, and what to change."""
 
-from sidecar.traces.skips import REMEDIES
+from sidecar.traces.skips import REMEDIES, UNSCORED_REMEDIES
 from tcva.judgement import Unscored
 
-EXPLANATIONS: dict[str, str] = REMEDIES | {
+EXPLANATIONS: dict[str, str] = {
+    **REMEDIES,
+    **UNSCORED_REMEDIES,
     Unscored.REFUSAL: "The model declined to answer. RefusalSpike watches these.",
     Unscored.NO_CLAIMS: "The answer states nothing that could be checked, as in a greeting.",
-    Unscored.NO_QUESTION: "The exchange has no question to hold the answer against.",
-    Unscored.NO_EVIDENCE: "The trace has no documents or tool results. If it should, set grounding: required.",
-    Unscored.EVIDENCE_LOST: "The trace holds only part of the evidence. Raise the SDK's attribute limits.",
     Unscored.UNSUPPORTED_LANGUAGE: "The local judge does not read this language. An LLM judge does.",
     Unscored.UNSUPPORTED_CRITERION: "The local judge cannot grade this criterion. An LLM judge can.",
     Unscored.TOO_LONG: "The exchange does not fit the judge's context window.",
@@ -32,5 +31,8 @@ EXPLANATIONS: dict[str, str] = REMEDIES | {
         "The trace has no span that is known as a model call. That is normal for requests that use no model. "
         "Otherwise run tcva inspect on it."
     ),
+    "waiting": "Queued for the judge, and not yet in these counts. If the number stays up, the judge is slow or down.",
+    "traces_waiting": "Traces that wait for the rest of their spans, for traces.settle at least.",
+    "earlier": "They have a time before this range, as after a backfill. Choose a longer range to see them.",
     "late_piece": "A span or log record came after its trace was judged. Raise traces.settle.",
 }

@@ -9,7 +9,18 @@ import msgspec
 from aiohttp import web
 
 from sidecar.config.policy import Policies
-from sidecar.console.api import answer, answers, coverage, overview, review, series, strictness, tenants, versions
+from sidecar.console.api import (
+    answer,
+    answers,
+    coverage,
+    overview,
+    review,
+    series,
+    strictness,
+    tenants,
+    troubles,
+    versions,
+)
 from sidecar.console.request import ApiRequest, parse_query
 from sidecar.http.app import CALLER
 from sidecar.http.bodies import read_body
@@ -32,6 +43,7 @@ ENDPOINTS: dict[tuple[str, str], Endpoint] = {
     ("POST", "/api/review"): review.draw,
     ("POST", "/api/review/label"): review.label,
     ("GET", "/api/strictness"): strictness.strictness,
+    ("GET", "/api/troubles"): troubles.troubles,
     ("GET", "/api/coverage"): coverage.coverage,
     ("GET", "/api/tenants/{tenant}"): tenants.get,
     ("PUT", "/api/tenants/{tenant}"): tenants.put,

@@ -74,8 +74,9 @@ UNSCORED_REMEDIES: dict[str, str] = {
     ),
     "no_evidence": (
         "No documents, tool results or facts in the prompt were found. A plain exchange needs `context`, or "
-        "traces.evidence to name the field. If answers must keep to the system prompt, set `grounding: required` "
-        "on the domain."
+        "traces.evidence to name the field. A trace needs its retrieval and tool spans, or documents in the prompt. "
+        "Chat that uses no sources needs no change. Set `grounding: required` only on a domain whose answers must keep "
+        "to the system prompt: every other fact then counts as a hallucination."
     ),
     "no_question": "There is no user message. A plain exchange needs `question`, or traces.question to name it.",
 }

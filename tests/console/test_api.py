@@ -231,10 +231,11 @@ async def test_coverage_says_what_became_of_the_traffic_and_why(serve):
     console = Console(await serve(domains={"ignored": {"sample_rate": 0}}))
     await console.running.request("/v1/exchanges", json.dumps(exchange(domain="ignored")) + "\n[1]\n")
     await console.send(exchange(), exchange(), exchange("Sorry, no.", domain="rude"), exchange(context=None))
+    await console.running.post(exchange(minutes_ago=4 * 60))
 
     async def counted():
-        page = await console.get("coverage")
-        return page["intake"]["queued"] == 4 and page
+        page = await console.get("coverage", range="1h")
+        return [(each["gap"], each["count"]) for each in page["gaps"]] == [("earlier", 1)] and page
 
     page = await console.until(counted)
     assert [page["totals"][name] for name in ("judged", "skipped", "failed", "cached")] == [3, 1, 0, 1]
@@ -255,6 +256,7 @@ async def test_bad_requests_get_their_cause(serve):
         ("series", {"domain": "billing", "range": "7d"}, 400, "one of 1h, 6h, 24h"),
         ("series", SCOPE | {"tenant": b"\xff\0"}, 404, "nothing is recorded"),
         ("series", {"domain": "other"}, 404, "nothing is recorded"),
+        ("answers", {"domain": "other"}, 404, "nothing is recorded"),
         ("answers", SCOPE | {"grade": "awful"}, 400, "grade"),
         ("answer", SCOPE | {"id": b"\xed\xa0\x80"}, 404, "no longer kept"),
         ("overview", {"tennant": "acme"}, 400, "tennant"),

@@ -5,27 +5,19 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack
-from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import tcva
 from tests.console.exchanges import FACT, INVENTION, exchange, incident, invented
-from tests.support.browser import CHROMIUM_FLAGS
+from tests.support.browser import refresh, refresh_until, visit
 from tests.support.scripted_llm import ScriptedLLM
 from tests.support.services import wait_for
 from tests.support.sidecar import Sidecar
 
 MARKUP = "<img src=x onerror=window.ran=1><b id=injected>"
 PAGES = ("series", "answers", "review", "strictness", "coverage")
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser(chromium):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture(scope="module")
@@ -51,26 +43,6 @@ def sidecar(tmp_path_factory):
 
         wait_for(is_settled, "the alerts", 120)
         yield sidecar
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error, a breach of the content security policy, or a request to another host."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on(
-        "console", lambda entry: entry.type == "error" and "with a status of" not in entry.text and faults.append(entry)
-    )
-    page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request))
-    yield page
-    page.close()
-    assert faults == []
-
-
-def visit(page, sidecar, name, **parameters):
-    page.goto("about:blank")
-    page.goto(f"{sidecar.url}/#/{name}?{urlencode(parameters)}")
-    expect(page.locator("h1")).to_be_visible()
 
 
 def test_an_alerts_link_is_one_click_from_the_offending_claim(page, sidecar):
@@ -144,20 +116,37 @@ def test_the_overview_is_searched_by_keyboard_and_keeps_its_state_in_the_address
     expect(page.get_by_role("searchbox")).to_have_value("chat 117")
 
 
+def test_the_overview_filters_exactly_sorts_and_comes_back_where_it_was(page, sidecar):
+    visit(page, sidecar, "", q="tenant-1")
+    rows = page.locator("tbody tr")
+    expect(rows.first.locator("a.name")).to_have_text("tenant-1 / chat")
+    page.get_by_label("Tenant", exact=True).select_option("tenant-1")
+    expect(rows).to_have_count(1)
+    expect(page.locator(".title")).to_contain_text("1 answer scored in 1 series")
+    visit(page, sidecar, "", domain="chat")
+    for first in ("tenant-0 / chat", "tenant-119 / chat"):
+        page.get_by_role("button", name="Series").click()
+        expect(rows.first.locator("a.name")).to_have_text(first)
+    link = page.get_by_role("link", name="tenant-40 / chat")
+    link.click()
+    expect(page.locator("h1")).to_have_text("tenant-40 / chat")
+    page.go_back()
+    expect(link).to_be_in_viewport()
+
+
 def test_a_refresh_keeps_what_is_being_typed_and_an_outage_keeps_the_figures(page, sidecar):
     visit(page, sidecar, "")
-    refresh = "() => document.dispatchEvent(new Event('visibilitychange'))"
     fewer = json.loads(sidecar.request("/api/overview?domain=chat")[1])
     fewer["series"] = [row for row in fewer["series"] if row["tenant"] != "tenant-110"]
     page.get_by_role("searchbox").press_sequentially("chat 11")
     page.route("**/api/overview", lambda route: route.fulfill(json=fewer))
-    page.evaluate(refresh)
+    refresh(page)
     expect(page.locator(".title")).to_contain_text("in 10 series")
     page.keyboard.type("7")
     expect(page.locator("tbody tr")).to_have_count(1)
 
     page.route("**/api/overview", lambda route: route.fulfill(status=503, json={"message": "the store is away"}))
-    page.evaluate(refresh)
+    refresh(page)
     expect(page.get_by_role("status")).to_contain_text("not up to date: the store is away")
     expect(page.locator("tbody tr")).to_contain_text("tenant-117")
 
@@ -196,19 +185,28 @@ def test_no_page_is_wider_than_a_phone(page, sidecar):
 
 
 def test_it_asks_for_the_token_and_then_shows_how_to_send_data(page, started, tmp_path, llm):
-    sidecar = started(Sidecar(tmp_path / "locked", {"judge": llm.judge}, {"TCVA_TOKEN": "open-sesame"})).ready()
+    token, config = "öffne-sesame-密码", {"judge": llm.judge, "tenants": {"default": {"token": {"env": "OWN_TOKEN"}}}}
+    sidecar = started(Sidecar(tmp_path / "locked", config, {"OWN_TOKEN": token})).ready()
     visit(page, sidecar, "")
     page.get_by_label("Token").fill("wrong ☃")
     page.keyboard.press("Enter")
     expect(page.locator("form").get_by_role("alert")).to_contain_text("not known")
-    page.get_by_label("Token").fill("open-sesame")
+    page.get_by_label("Token").fill(token)
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text("No answers yet")
     assert page.context.cookies() == [] and "sesame" not in page.url + page.content()
 
     example = page.locator("pre").first.text_content()
     assert f"curl {sidecar.url}/v1/exchanges" in example
-    sidecar.post(json.loads(example.split("'")[1]), headers={"Authorization": "Bearer open-sesame"})
-    expect(page.get_by_role("link", name="default / default")).to_be_visible()
+    sidecar.post(json.loads(example.split("'")[1]), headers={"Authorization": f"Bearer {token}".encode()})
+    page.locator("pre").first.select_text()
+    refresh_until(page, page.get_by_role("link", name="default / default"))
+
+    other = page.context.new_page()
+    visit(other, sidecar, "answers", tenant="default", domain="default")
+    other.get_by_label("Token").fill(token)
+    other.keyboard.press("Enter")
+    expect(other.locator(".reply")).to_contain_text("Parking is free.")
     page.get_by_role("button", name="Sign out").click()
-    expect(page.locator("h1")).to_have_text("Sign in")
+    for each in (page, other):
+        expect(each.locator("h1")).to_have_text("Sign in")

@@ -12,6 +12,7 @@ from sidecar.config.policy import Policies
 from sidecar.console.api.coverage import coverage
 from sidecar.console.api.overview import overview
 from sidecar.console.api.series import series
+from sidecar.console.api.strictness import strictness
 from sidecar.console.request import RANGES, ApiRequest, Query
 from sidecar.console.rollup import summary
 from sidecar.console.rollup.projection import SummaryProjection
@@ -20,6 +21,7 @@ from sidecar.core.time import DAY, HOUR
 from sidecar.ledger.entries import Entry
 from sidecar.ledger.writer import LedgerWriter
 from sidecar.store.inbox import FinishedJob, Timing
+from tcva.estimates import mean_of
 from tcva.judgement import Usage
 from tcva.scoring import score_tally
 from tcva.verdicts import Tally, Verdict
@@ -181,3 +183,51 @@ async def test_a_few_bad_answers_blame_no_version_and_the_clearest_move_comes_fi
     await world.add(answers("unlucky", 1, 2, 10) + answers("busy", 1, 20, 150) + answers("broken", 1, 40, 55))
     page = await series(world.request(tenant="t", domain="d"))
     assert [each["model"] for each in page["variants"] if each["moved"]] == ["broken", "busy"]
+
+
+def judged(tenant, bad, count, hours_ago=1, **more):
+    tallies = [Tally(none=1)] * bad + [Tally(fully=1)] * (count - bad)
+    return [Entry(NOW - hours_ago * HOUR, tenant, "d", {"faithfulness": each}, **more) for each in tallies]
+
+
+async def test_every_page_gives_the_same_weighted_figures_for_the_same_day(store):
+    world = World(store)
+    day = judged("t", 2, 100, 20, weight=9.0) + judged("t", 50, 100)
+    relevance_only = [Entry(NOW - HOUR, "t", "d", {"relevance": Tally(fully=1)})] * 300
+    await world.add(judged("t", 30, 30, 24.1) + day + relevance_only)
+    expected = mean_of([each.tallies["faithfulness"].none for each in day], [each.weight for each in day]).to_json()
+    assert (expected["value"], expected["answers"]) == (0.068, 200)
+    (row,) = (await overview(world.request()))["series"]
+    assert row["estimates"]["hallucinated"] == expected
+    for tenant in ("t", None):
+        assert (await series(world.request(tenant=tenant, domain="d")))["signals"][0]["estimate"] == expected
+    page = await strictness(world.request(tenant="t", domain="d"))
+    assert page["estimates"]["below_half"][0] == expected
+    assert page["estimates"]["mean"][40] == row["estimates"]["score"]
+    assert {"none": 1} in [each["tally"] for each in page["tallies"]]
+
+
+async def test_the_worst_series_comes_first_and_is_poor_in_every_range_while_it_warms_up(store):
+    world = World(store)
+    await world.add(
+        judged("clean", 0, 3) + judged("unlucky", 1, 3) + judged("bad", 45, 100, 3) + judged("so-so", 20, 99)
+    )
+    rows = (await overview(world.request()))["series"]
+    assert [row["tenant"] for row in rows] == ["bad", "so-so", "unlucky", "clean"]
+    assert [row["health"] for row in rows] == ["poor"] + ["warming_up"] * 3
+    for name in RANGES:
+        assert (await series(world.request(tenant="bad", domain="d", range=name)))["health"] == "poor"
+
+
+async def test_a_tenants_coverage_names_sampling_and_a_backfill(store):
+    world = World(store)
+    world.configure(tenants={"thin": {"sample_rate": 0.1}, "off": {"sample_rate": 0}})
+    await world.add(judged("thin", 0, 5, weight=10.0) + judged("late", 0, 7, 50) + judged("whole", 0, 3))
+    for tenant, expected in {
+        "thin": [("unsampled", 45)],
+        "off": [("unsampled", None)],
+        "late": [("earlier", 7)],
+        "whole": [],
+    }.items():
+        gaps = (await coverage(world.request(tenant=tenant)))["gaps"]
+        assert [(each["gap"], each["count"]) for each in gaps] == expected

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sidecar.console.api.gaps import ended_by_series, gap, gaps_of_scope, present
 from sidecar.console.reasons import EXPLANATIONS
 from sidecar.console.request import ApiRequest
 from sidecar.console.rollup import summary
@@ -23,12 +24,23 @@ _SERIES_LISTED = 25
 async def coverage(request: ApiRequest) -> dict[str, Any]:
     name = request.range("24h", summary.COUNTS_KEPT)
     hours = summary.hours_touched(request.since(name), request.now)
-    contents = await summary.read_hours(request.store, hours)
-    ended = await asyncio.to_thread(_ended, request, contents)
     # What has only just arrived has no tenant yet, so it is shown for the whole sidecar alone.
     is_whole = request.query.tenant is None and request.query.domain is None
+    # These are read in the order in which an exchange passes them, so that none is missed between two reads.
+    intake = await _intake(request, hours[0]) if is_whole else None
+    unwritten = await request.store.journal_length() if is_whole else 0
+    table = await asyncio.to_thread(SummaryTable.of_hours, await summary.read_hours(request.store, hours))
+    ended = ended_by_series(request, table)
+    if intake:
+        traces = intake["waiting_traces"]
+        jobs = intake["waiting"] - traces + unwritten
+        earlier = intake["queued"] - jobs - sum(ended.values())
+        gaps = present([gap("waiting", jobs), gap("traces_waiting", traces), gap("earlier", earlier)])
+    else:
+        gaps = await gaps_of_scope(request, ended, hours[0])
     head = {"tenant": request.query.tenant, "domain": request.query.domain, "range": name, "since": iso_time(hours[0])}
-    return head | ended | {"intake": await _intake(request, hours[0]) if is_whole else None}
+    counts = await asyncio.to_thread(_ended, table.only(lambda key: Series.from_key(key) in ended))
+    return head | counts | {"intake": intake, "gaps": gaps, "all_series": len(ended)}
 
 
 async def _intake(request: ApiRequest, since: float) -> dict[str, Any]:
@@ -40,13 +52,12 @@ async def _intake(request: ApiRequest, since: float) -> dict[str, Any]:
             for (fate, reason), count in arrivals.most_common()
         ],
         "waiting": depth.jobs + depth.traces,
+        "waiting_traces": depth.traces,
         "budget_used": await Budgets(request.store).overall_used(request.policies.config.budget),
     }
 
 
-def _ended(request: ApiRequest, contents: list[bytes | None]) -> dict[str, Any]:
-    table = SummaryTable.sum(map(SummaryTable.decode, contents)).only(lambda key: request.covers(*Series.from_key(key)))
-
+def _ended(table: SummaryTable) -> dict[str, Any]:
     def of(kind: FacetKind, name: str) -> Floats:
         return np.asarray(table.values[[column[:2] == (kind, name) for column in table.columns]].sum(axis=0))
 
@@ -56,6 +67,7 @@ def _ended(request: ApiRequest, contents: list[bytes | None]) -> dict[str, Any]:
         "calls": of(FacetKind.SPEND, "calls"),
         "tokens": of(FacetKind.SPEND, "tokens"),
     }
+    figures["overruled"] = of(FacetKind.FLAG, "overruled")
     money = of(FacetKind.SPEND, "microdollars")
 
     def row(places: int | slice) -> dict[str, float]:

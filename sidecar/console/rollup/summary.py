@@ -60,6 +60,10 @@ class SummaryTable(NamedTuple):
             values[np.ix_(down, across)] += table.values
         return cls(list(series), list(columns), values)
 
+    @classmethod
+    def of_hours(cls, contents: Iterable[bytes | None]) -> Self:
+        return cls.sum(map(cls.decode, contents))
+
     def encode(self) -> bytes | None:
         used = np.flatnonzero(self.values.any(axis=1))
         columns = [self.columns[place] for place in used.tolist()]

@@ -9,6 +9,7 @@ import * as PAGES from "./pages/index.js";
 import { signIn } from "./pages/sign-in.js";
 import { redraw } from "./redraw.js";
 import { current, link } from "./route.js";
+import { showTroubles } from "./troubles.js";
 
 const REFRESH_EVERY = 10_000;
 const [main, notice, signOut, nav] = ["main", "#notice", "#sign-out", ".top nav"].map((each) =>
@@ -27,6 +28,7 @@ async function show({ refreshing = false } = {}) {
   const { page, params } = current();
   const subject = JSON.stringify([page, params.tenant, params.domain, params.alert]);
   if (!refreshing) main.ariaBusy = "true";
+  if (refreshing || subject !== shown.subject) showTroubles();
   loading++;
   try {
     if (!PAGES[page]) throw new Error("there is no such page");

@@ -46,6 +46,10 @@ class KafkaSource:
         return self._status.ready and not self._stop.is_set()
 
     @property
+    def problem(self) -> str:
+        return self._status.problem
+
+    @property
     def alive(self) -> bool:
         return self._status.alive
 

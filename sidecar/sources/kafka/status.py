@@ -48,7 +48,8 @@ class Status:
         self.traces_read_until = 0.0
         """The record time up to which this replica's OTLP partitions are known to be read."""
         self._store_down = False
-        self._problem = ""
+        self.problem = ""
+        """Why Kafka is not being read. Empty if it is."""
 
     @property
     def connected(self) -> bool:
@@ -74,7 +75,7 @@ class Status:
     def joined(self, store_down: bool, full: bool) -> None:
         if self._heard_at is None:
             log.info("Reading Kafka in the group %s", self._group)
-        self._heard_at, self._outside_since, self._problem = time.monotonic(), None, ""
+        self._heard_at, self._outside_since, self.problem = time.monotonic(), None, ""
         self._store_down = store_down
         self._paused.set(store_down or full)
 
@@ -85,8 +86,8 @@ class Status:
 
     def failed(self, problem: str, outage: bool) -> None:
         """Set `outage` for a failure that restarting this replica would not fix."""
-        if problem != self._problem:
+        if problem != self.problem:
             log.error("Not reading Kafka, and trying again: %s", problem)
-        self._problem, self._heard_at = problem, None
+        self.problem, self._heard_at = problem, None
         if outage:
             self._outside_since = None

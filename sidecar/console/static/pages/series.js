@@ -46,7 +46,7 @@ export function render({ series, focus, kept }, params, reload) {
     seriesHead(
       "series",
       series,
-      (!isDomain || series.health === "firing") && health(series.health),
+      (!isDomain || ["firing", "poor"].includes(series.health)) && health(series.health),
       temperature,
       ranges(offered, series.range),
     ),
