@@ -7,12 +7,12 @@ from typing import Any
 
 from sidecar.traces.values import decoded, load_json
 
-_LONGEST = 2**21
+_LONGEST = 2**20
 _START = re.compile(r"""\[\s*(?:['"\[{(]|[\w.]+\()|\{['"]|[A-Z]\w*\(\s*\w+=|array\(\[""")
 # What is not Python in a repr. Strings are matched too, so that nothing inside one is changed.
 _TOKEN = re.compile(
-    r"""(?P<value>'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|[\]})])(?P<gap>\s+(?=['"\[{A-Za-z]))?"""
-    r"""|<[\w.]+: (?P<member>'[^'\n]*'|-?\d+)>|<[^<>\n]*+>"""
+    r"""(?P<value>'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\]})])(?P<gap>\s+(?=['"\[{A-Za-z]))?"""
+    r"""|<[\w.]+: (?P<member>'[^'\n]*'|-?\d+)>|(?P<object><[^<>\n]*+>)|\xa0"""
 )
 # The classes whose name is all that says what kind of message or part they are.
 _TYPES = {
@@ -50,8 +50,8 @@ def structured(value: Any) -> Any:
 def _as_python(token: re.Match[str]) -> str:
     if token["value"]:
         # numpy puts no commas between items, and Python would join two strings into one.
-        return token["value"] + (", " if token["gap"] else "")
-    return token["member"] or "None"
+        return token["value"].replace("\n", "\\n") + (", " if token["gap"] else "")
+    return token["member"] or ("None" if token["object"] else " ")
 
 
 def _value(node: ast.expr) -> Any:

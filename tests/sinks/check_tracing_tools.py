@@ -24,6 +24,8 @@ from tests.traces.builders import reader
 from tests.traces.test_captures import CAPTURES
 
 TOOLS = Path(os.environ.get("TCVA_TRACING_TOOLS") or Path(__file__).parents[2] / ".tools/tracing-tools")
+# Phoenix 20.26 imports a class that the SDK dropped in 1.46.
+PACKAGES = ("arize-phoenix", "langfuse", "opentelemetry-sdk<1.46")
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
 # Phoenix has no setting that keeps its gRPC port on loopback, so that server is left out.
 SERVE = """
@@ -56,7 +58,7 @@ for score in json.load(sys.stdin):
 def python():
     uv, python = os.environ["UV"], TOOLS / "bin/python"
     subprocess.run([uv, "venv", "--quiet", "--allow-existing", "--python", sys.executable, TOOLS], check=True)
-    subprocess.run([uv, "pip", "install", "--quiet", "--python", python, "arize-phoenix", "langfuse"], check=True)
+    subprocess.run([uv, "pip", "install", "--quiet", "--python", python, *PACKAGES], check=True)
     return python
 
 

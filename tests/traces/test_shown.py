@@ -60,6 +60,7 @@ def test_a_chains_output_holds_the_answer_and_its_documents():
     "context",
     [
         str([FACT, OTHER_FACT]),
+        f"[{FACT!r},\xa0{OTHER_FACT!r}]",
         [json.dumps([FACT, OTHER_FACT])],
         str(np.array([FACT, OTHER_FACT])),
         repr(np.array([FACT, OTHER_FACT], dtype=object)),

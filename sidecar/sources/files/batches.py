@@ -23,7 +23,8 @@ class Batches:
         side, other = ("request", "response") if "request" in half else ("response", "request")
         name = str(row["custom_id"])
         if partners := self._waiting.get((name, other)):
-            return [(partners.popleft()[0] | half, place)]
+            partner, its_place = partners.popleft()
+            return [(partner | half, place if side == "response" else its_place)]
         self._waiting.setdefault((name, side), deque()).append((half, place))
         return []
 

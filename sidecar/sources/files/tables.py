@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 
 from sidecar.core.errors import UserError
 from sidecar.sources.files.cells import Dates, cell_value
-from sidecar.sources.files.exports.phoenix import SPAN_ID
+from sidecar.sources.files.exports.phoenix import SPAN_ID, restored
 from sidecar.traces import MAX_RECORD_BYTES
 from sidecar.traces.mapping import FIELDS, FieldMapping
 from sidecar.traces.plain.columns import ANSWER_NAMES, TIME_FIELDS, find_columns, plain_name
@@ -55,7 +55,7 @@ class Table:
         """`rows` goes through the table again at each call, header first. `unit` is what the rows' numbers count."""
         self._rows, self._name, self._unit = rows, name, unit
         start, header = next(rows())
-        self._header = [cell.strip() for cell in header]
+        self._header = restored([cell.strip() for cell in header])
         self._fields = {key: field for field, key in find_columns(tuple(self._header))}
         counts = Counter(map(plain_name, self._header))
         if twice := [key for key in self._fields if counts[plain_name(key)] > 1]:
@@ -125,7 +125,7 @@ def _known_columns(cells: list[str], mapping: FieldMapping) -> int:
     """0 unless one of them holds the answer, or the table is one of spans."""
     known = {field for field, _ in find_columns(tuple(cells))}
     known |= {field for field in mapping.names for cell in cells if mapping.starts_at(field, cell.strip())}
-    known |= {SPAN_ID} & set(cells)
+    known |= {SPAN_ID} & set(restored(cells))
     return len(known) if known & {"answer", "messages", SPAN_ID} else 0
 
 

@@ -68,7 +68,7 @@ _ANNOUNCEMENT = re.compile(
     re.IGNORECASE,
 )
 _RULED = re.compile(r"\s*-{10,}\r?\n(.*)^-{10,}\r?$", re.DOTALL | re.MULTILINE)
-_FORMAT_REMINDER = re.compile(r"\n+Respond with (?:the corresponding output fields|a JSON object in the following).*")
+_FORMAT_REMINDER = re.compile(r"\nRespond with (?:the corresponding output fields|a JSON object in the following).*")
 _PASTED_LENGTH = 200
 _LONGEST_INSTRUCTIONS = 1000
 

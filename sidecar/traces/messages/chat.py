@@ -143,6 +143,7 @@ def _parts(block: Any, role: Role) -> Iterator[Part]:
         yield text_part(role, block)
     if not isinstance(block, dict) or block.get("thought") is True:
         return
+    block = fields(fields(block.get("guardContent")).get("text")) or block  # Text that Bedrock's guardrails check.
     kind = string(block, "type", "block_type").replace("-", "_")
     if not kind:
         key = next((key for key in _KEYED if isinstance(block.get(key), dict)), None)

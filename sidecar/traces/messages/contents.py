@@ -13,7 +13,6 @@ _NAME_KEYS = ("filename", "file_name", "source", "title", "url", "name", "id", "
 _LIST_KEYS = ("documents", "docs", "results", "nodes", "matches", "hits", "chunks", "data", "outputs", "output")
 _BOOKKEEPING = {"id", "score", "metadata", "type", "file_id", "filename", "source", "url", "uri", "title", "attributes"}
 _HELD = re.compile(r"""\s*(?:\[\s*(?:['"{(\]\[]|[\w.]+\()|(?:Document|NodeWithScore|array)\()""")
-_PRINTED_DOCUMENT = re.compile(r"""page_content=(['"])(.*)\1(?: metadata=\{.*\})?""", re.DOTALL)
 _MEDIA_TYPES = ("image", "image_url", "input_image", "audio", "blob", "file", "input_file", "media", "image-data")
 
 
@@ -100,13 +99,20 @@ def passages(context: Any) -> list[Part]:
         if isinstance(held, list) and all(isinstance(item, str | dict | list) for item in held):
             parts += passages(held)
         elif isinstance(held, str):
-            printed = _PRINTED_DOCUMENT.fullmatch(held)
             # Haystack's repr of a document, which is not Python, has only the start of its text.
             cut = isinstance(each, Cut) or held.lstrip("[").startswith("Document(id=")
-            parts.append(Part(Role.DOCUMENT, printed[2] if printed else str(each), cut))
+            parts.append(Part(Role.DOCUMENT, _without_printed_fields(str(each)), cut))
         elif held is not None:
             parts.append(document(held, every_field=True))
     return parts
+
+
+def _without_printed_fields(text: str) -> str:
+    """LangChain prints a document as `page_content='...' metadata={...}`."""
+    if not text.startswith(("page_content='", 'page_content="')):
+        return text
+    quoted = (text.rpartition(" metadata={")[0] or text).removeprefix("page_content=")
+    return quoted[1:].removesuffix(quoted[0])
 
 
 def document(value: Any, every_field: bool = False) -> Part:

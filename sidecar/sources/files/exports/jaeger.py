@@ -1,5 +1,6 @@
 """A trace as Jaeger's UI and query API give it."""
 
+import re
 from typing import Any
 
 from sidecar.sources.files.exports.common import SPAN_DIGITS, TRACE_DIGITS, add_events, exported_id, nanoseconds
@@ -21,7 +22,10 @@ def _span(span: FieldMap, resource: FieldMap) -> OtlpSpan:
     tags = _pairs(span.get("tags"))
     parents = [fields(reference) for reference in items(span.get("references"))]
     parent = next((each.get("spanID") for each in parents if each.get("refType") == "CHILD_OF"), None)
-    start, duration = nanoseconds(span.get("startTime")), span.get("duration")
+    start, duration = (
+        nanoseconds(span.get("startTime")),
+        re.fullmatch(r"(\d{1,12})(?:\.\d*)?", str(span.get("duration"))),
+    )
     failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
     made = OtlpSpan(
         trace=exported_id(span.get("traceID"), TRACE_DIGITS),
@@ -32,7 +36,7 @@ def _span(span: FieldMap, resource: FieldMap) -> OtlpSpan:
         attributes=tags,
         resource=resource,
         start=start,
-        end=start + (duration * 1000 if isinstance(duration, int) and 0 < duration < 1e12 else 0),
+        end=start + int(duration[1]) * 1000 if start and duration else start,
         error=string(tags, "otel.status_description") if failed else None,
     )
     logs = [(fields(log).get("timestamp"), _pairs(fields(log).get("fields"))) for log in items(span.get("logs"))]

@@ -43,7 +43,9 @@ def read(value: FieldMap) -> list[OtlpSpan] | None:
 
 def _is_observation(value: FieldMap) -> bool:
     is_placed = not {"traceId", "trace_id", "startTime", "start_time"}.isdisjoint(value)
-    return is_placed and string(value, "type") in _TYPES and "id" in value
+    # A generation with no trace is read well as a plain exchange, but no other observation is an answer.
+    is_bare_step = value.keys() >= {"model", "input", "output"} and value.get("type") != "GENERATION"
+    return (is_placed or is_bare_step) and string(value, "type") in _TYPES and "id" in value
 
 
 def _by_plain_name(value: FieldMap) -> dict[str, Any]:

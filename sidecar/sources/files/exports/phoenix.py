@@ -9,9 +9,17 @@ from sidecar.traces.reprs import structured
 from sidecar.traces.values import FieldMap, fields, string
 
 SPAN_ID = "context.span_id"
+_KINDS = ("LLM", "CHAIN", "AGENT", "TOOL", "RETRIEVER", "RERANKER", "EMBEDDING", "GUARDRAIL", "EVALUATOR", "PROMPT")
 # OpenInference numbers the items of these lists, and Phoenix puts them back together.
 _LISTS = ("_messages", "documents", "llm.tools", ".tool_calls", ".contents")
 _WHOLE = ("metadata", ".value", ".variables", ".arguments", ".json_schema", "parameters", ".content", ".result")
+
+
+def restored(header: list[str]) -> list[str]:
+    """The header of a table of spans, with its names as Phoenix wrote them. Any other header comes back as it is."""
+    if SPAN_ID in header or not any(cell.strip().lower().replace(" ", "_") == SPAN_ID for cell in header):
+        return header
+    return [cell.strip().lower().replace(" ", "_") for cell in header]
 
 
 def read(row: FieldMap) -> list[OtlpSpan] | None:
@@ -21,7 +29,7 @@ def read(row: FieldMap) -> list[OtlpSpan] | None:
     given = {key.removeprefix("attributes."): value for key, value in row.items() if key.startswith("attributes.")}
     given |= fields(structured(row.get("attributes")))
     attributes = {name: each for key, value in given.items() for name, each in _flat(key, value)}
-    if (kind := string(row, "span_kind")) not in ("", "UNKNOWN"):
+    if (kind := string(row, "span_kind").upper()) in _KINDS:
         attributes.setdefault("openinference.span.kind", kind)
     parent = exported_id(row.get("parent_id"), SPAN_DIGITS)
     span = OtlpSpan(
