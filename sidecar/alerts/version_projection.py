@@ -13,7 +13,7 @@ from sidecar.alerts.severity import severity_of
 from sidecar.alerts.version_worse import follow, onset, watch_of
 from sidecar.alerts.watches import Scope
 from sidecar.comparison import pairs
-from sidecar.comparison.matching import Version, VersionedAnswers
+from sidecar.comparison.matching import Version
 from sidecar.comparison.pairs import Pair, SeriesPairs
 from sidecar.config.policy import Policies
 from sidecar.core.series import Series
@@ -121,7 +121,7 @@ class VersionProjection:
     def _check(self, series: Series, cells: Cells, scoring: Scoring, now: float) -> Writes:
         self._checked_at[series] = now
         self._fresh.pop(series, None)
-        if (found := pairs.find_pairs(VersionedAnswers(cells, scoring))).pairs:
+        if (found := pairs.find_pairs(cells, scoring, self._pairs.get(series), now)).pairs:
             self._pairs[series] = found
             return {(pairs.FOLDER, series.key): msgpack.encode(found)}
         return {(pairs.FOLDER, series.key): None} if self._pairs.pop(series, None) else {}

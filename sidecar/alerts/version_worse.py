@@ -1,6 +1,7 @@
 """Decides when `VersionWorse` begins and ends, from the sums of two versions that run side by side."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from sidecar.alerts.alert import Alert, Versions
 from sidecar.alerts.watches import AlertName, Scope, Watch
@@ -35,7 +36,10 @@ def onset(scope: Scope, members: Sequence[Pair], settings: AlertSettings, rivals
     for found in compare(pair.sides, 0, error=error).signals:
         if found.difference.outcome != "worse" or _harm(found) < _smallest(found, settings):
             continue
-        if scope[0] is None and not _holds_without_worst(members, found.signal, error):
+        # A change of temperature may not fire it, so the answers since then must show it by themselves.
+        counted = sorted(members, key=partial(_excess, found.signal))[:-1] if scope[0] is None else members
+        again = compare(added(each.since_rescoring for each in counted), 0, error=error).signals
+        if not any(each.signal == found.signal and each.difference.outcome == "worse" for each in again):
             continue
         watch = watch_of(scope, pair)
         versions = Versions(pair.baseline.version.name, pair.candidate.version.name, found.signal)
@@ -85,14 +89,10 @@ def _is_withdrawn(pair: Pair, now: float) -> bool:
     return bool(pair.last_answer - run.last > patience or now - run.last > DAY)
 
 
-def _holds_without_worst(members: Sequence[Pair], signal: Signal, error: float) -> bool:
-    def excess(pair: Pair) -> float:
-        if signal not in pair.sides:
-            return 0
-        _, weight, total, *_ = pair.sides[signal].T
-        old, new = signal.loss(weight, total)
-        return float(new - old)
-
-    rest = added(pair.sides for pair in sorted(members, key=excess)[:-1])
-    signals = compare(rest, 0, error=error).signals
-    return any(each.signal == signal and each.difference.outcome == "worse" for each in signals)
+def _excess(signal: Signal, pair: Pair) -> float:
+    """The candidate's loss beyond the baseline's."""
+    if signal not in pair.sides:
+        return 0
+    _, weight, total, *_ = pair.sides[signal].T
+    old, new = signal.loss(weight, total)
+    return float(new - old)

@@ -4,7 +4,7 @@ Answers are matched within short stretches of time under one judge, and each str
 So neither an incident that hits both versions nor a different mix of tenants shows as a difference between them.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -72,8 +72,17 @@ class VersionedAnswers:
         self.spans = dict(self._spans())
         """For each named version, the times of its first and last answers."""
 
-    def sides(self, baseline: Collection[Version], candidate: Collection[Version], by_time: bool = True) -> Sides:
-        """Without `by_time` only the judge is matched, which is for versions that ran one after the other."""
+    def sides(
+        self,
+        baseline: Collection[Version],
+        candidate: Collection[Version],
+        by_time: bool = True,
+        since: Mapping[str, float] = {},
+    ) -> Sides:
+        """Without `by_time` only the judge is matched, which is for versions that ran one after the other.
+
+        `since` leaves out earlier answers, by the name of the signal.
+        """
         side_of = np.array([(each in candidate) - (each in baseline) for each in self._numbers])
         found: Sides = {}
         for columns in self._columns:
@@ -84,7 +93,9 @@ class VersionedAnswers:
             )
             is_candidate = side_of[columns.version[kept]] > 0
             for signal, sums in columns.sums.items():
-                found[signal] = _matched(sums[:, kept], stratum, is_candidate)
+                found[signal] = _matched(
+                    (sums * (columns.start >= since.get(signal.name, 0)))[:, kept], stratum, is_candidate
+                )
         return found
 
     def _spans(self) -> Iterator[tuple[Version, tuple[int, int]]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple, Self
 
@@ -12,7 +13,8 @@ from sidecar.comparison.matching import Version, VersionedAnswers, matched_weigh
 from sidecar.comparison.verdict import Sides, added
 from sidecar.core.series import Series
 from sidecar.core.time import DAY, HOUR
-from sidecar.ledger.signals import Signal
+from sidecar.ledger.cells import Cells
+from sidecar.ledger.signals import HALLUCINATED, Scoring, Signal
 from sidecar.store.damage import intact
 from sidecar.store.journal import Documents
 
@@ -35,12 +37,15 @@ class StoredPair(Struct, frozen=True, array_like=True):
     """In the order of the versions' names."""
     signals: list[Signal]
     sums: bytes
-    """Those of `Pair.sides` and then of `Pair.at_any_time`, by signal."""
+    """The three kinds of sums in a `Pair`, by signal."""
 
 
 class SeriesPairs(Struct, frozen=True, array_like=True):
     last_answer: int
     pairs: list[StoredPair]
+    scoring: Scoring
+    rescored_at: dict[str, float]
+    """When the temperature or threshold last changed, by the name of the signal that it affects."""
 
 
 decode_pairs = msgpack.Decoder(SeriesPairs).decode
@@ -54,6 +59,7 @@ class Pair(NamedTuple):
     sides: Sides
     """Matched by time."""
     at_any_time: Sides
+    since_rescoring: Sides
     last_answer: int
     """The time of the last answer of any version."""
 
@@ -70,9 +76,13 @@ class Pair(NamedTuple):
         overlap = self.baseline.first < self.candidate.last and self.candidate.first < self.baseline.last
         return overlap and matched_weight(self.sides) > 0
 
+    @property
+    def sums(self) -> tuple[Sides, Sides, Sides]:
+        return self.sides, self.at_any_time, self.since_rescoring
+
     def swapped(self) -> "Pair":
-        sides, apart = ({key: both[::-1] for key, both in each.items()} for each in (self.sides, self.at_any_time))
-        return Pair(self.candidate, self.baseline, sides, apart, self.last_answer)
+        sides, apart, recent = ({signal: both[::-1] for signal, both in each.items()} for each in self.sums)
+        return Pair(self.candidate, self.baseline, sides, apart, recent, self.last_answer)
 
     @classmethod
     def joined(cls, pairs: Sequence["Pair"]) -> Self:
@@ -80,25 +90,30 @@ class Pair(NamedTuple):
             Run(runs[0].version, min(run.first for run in runs), max(run.last for run in runs))
             for runs in ([pair.baseline for pair in pairs], [pair.candidate for pair in pairs])
         )
-        sides, apart = added(pair.sides for pair in pairs), added(pair.at_any_time for pair in pairs)
-        return cls(baseline, candidate, sides, apart, max(pair.last_answer for pair in pairs))
+        sides, apart, recent = map(added, zip(*(pair.sums for pair in pairs), strict=True))
+        return cls(baseline, candidate, sides, apart, recent, max(pair.last_answer for pair in pairs))
 
 
-def find_pairs(answers: VersionedAnswers) -> SeriesPairs:
+def find_pairs(cells: Cells, scoring: Scoring, before: SeriesPairs | None, now: float) -> SeriesPairs:
+    answers, rescored_at = VersionedAnswers(cells, scoring), dict(before.rescored_at) if before else {}
+    for signal in (HALLUCINATED, Signal("score")):
+        if before and signal.setting(scoring) != signal.setting(before.scoring):
+            rescored_at[signal.name] = now
     runs = sorted((Run(version, *span) for version, span in answers.spans.items()), key=lambda run: -run.last)
     pairs = []
     for one, other in combinations(sorted(runs[:_MOST_VERSIONS]), 2):
-        both = [answers.sides([one.version], [other.version], by_time) for by_time in (True, False)]
-        sums = np.array([list(sides.values()) for sides in both], "<f8")
-        pairs.append(StoredPair((one, other), list(both[0]), sums.tobytes()))
-    return SeriesPairs(runs[0].last if runs else 0, pairs)
+        sides = partial(answers.sides, [one.version], [other.version])
+        kinds = sides(), sides(by_time=False), sides(since=rescored_at)
+        sums = np.array([list(kind.values()) for kind in kinds], "<f8")
+        pairs.append(StoredPair((one, other), list(kinds[0]), sums.tobytes()))
+    return SeriesPairs(runs[0].last if runs else 0, pairs, scoring, rescored_at)
 
 
 def unpacked(stored: SeriesPairs) -> Iterator[Pair]:
     for pair in stored.pairs:
-        sums = np.frombuffer(pair.sums, "<f8").reshape(2, len(pair.signals), 2, -1)
-        sides, at_any_time = (dict(zip(pair.signals, each, strict=True)) for each in sums)
-        yield Pair(*pair.runs, sides, at_any_time, stored.last_answer)
+        sums = np.frombuffer(pair.sums, "<f8").reshape(3, len(pair.signals), 2, -1)
+        sides, apart, recent = (dict(zip(pair.signals, each, strict=True)) for each in sums)
+        yield Pair(*pair.runs, sides, apart, recent, stored.last_answer)
 
 
 def by_versions(members: Iterable[tuple[Series, SeriesPairs]]) -> dict[tuple[Version, Version], dict[Series, Pair]]:

@@ -10,6 +10,7 @@ from sidecar.comparison.stored import Question, compare_stored
 from sidecar.config import Config
 from sidecar.ledger.pages import all_series
 from sidecar.store import open_store
+from tcva.verdicts import Tally
 from tests.support.ledger_replica import Replica
 from tests.support.traffic import START, VAGUE, answers
 
@@ -139,6 +140,19 @@ async def test_too_few_answers_or_none_are_undecided(replica):
     assert (few.verdict, unknown.verdict, unknown.answers_needed) == ("undecided", "undecided", None)
     assert few.answers_needed > 100
     assert unknown.note == "No judged answer has the version v3. The versions there are: m v1, m v2."
+
+
+async def test_a_change_of_temperature_fires_nothing_by_itself(replica):
+    def traffic(first, end):
+        return version("v1", first, end, 2, 0) + version("v2", first, end, 2, 0.5, bad=Tally(fully=19, partial=1))
+
+    replica.configure(temperature=1)
+    assert not await settled(replica, NOW, traffic(0, NOW))
+    replica.configure(temperature=0.1)
+    replica.restart()
+    assert not await settled(replica, NOW + 2)
+    assert (await compared(replica)).verdict == "worse"
+    assert await settled(replica, 2 * NOW, traffic(NOW + 2, 2 * NOW))
 
 
 async def test_turning_alerts_off_ends_it(replica):
