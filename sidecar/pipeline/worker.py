@@ -15,7 +15,7 @@ from sidecar.pipeline.jobs import LEASE, UNREADABLE, sample_of, with_sample
 from sidecar.pipeline.recorder import Recorder
 from sidecar.sampling.draw import Draw
 from sidecar.sampling.sampler import Sampler
-from sidecar.store.inbox import Inbox, Job
+from sidecar.store.inbox import Inbox, Job, Timing
 
 _POLL, _IDLE_POLL = 0.05, 0.25
 """Seconds between polls for jobs that other replicas queued. This replica's own jobs wake the worker at once."""
@@ -71,8 +71,13 @@ class Worker:
         return 0
 
     async def _renew(self) -> float:
-        if self._held:
-            await self._store.renew(list(self._held), time.time() + LEASE)
+        if keys := list(self._held):
+            timing = Timing(time.time(), self._policies().config.inbox.horizon)
+            await self._store.renew(keys, timing.now + LEASE)
+            # An erased job may be waiting here for its turn at the judge, or for a retry, and must not be sent.
+            for key in await self._store.ended(keys, timing):
+                if task := self._held.get(key):
+                    task.cancel()
         return LEASE / 5
 
     async def _work(self, job: Job) -> None:

@@ -109,6 +109,9 @@ class Inbox(Protocol):
         False for a job that was already finished.
         """
 
+    async def ended(self, keys: Sequence[str], timing: Timing) -> list[str]:
+        """Those of the keys that have been finished or dropped."""
+
     async def drop_queues(self, prefix: str, timing: Timing) -> int:
         """Deletes the waiting and leased jobs of every queue with this prefix, and writes no journal entries."""
 

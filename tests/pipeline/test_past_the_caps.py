@@ -1,5 +1,6 @@
 """The label caps change labels, and neither a policy nor what can be erased."""
 
+import asyncio
 import time
 
 from hypothesis import given
@@ -10,6 +11,7 @@ from sidecar.commands.erasure import erase_tenant
 from sidecar.config import Config
 from sidecar.config.policy import Policies
 from sidecar.core.series import Series
+from sidecar.judging.pool import PooledJudge
 from sidecar.pipeline.label_caps import LabelCaps
 from tests.pipeline.test_privacy import redis_dump
 from tests.support.scripted_llm import ScriptedLLM
@@ -76,3 +78,25 @@ async def test_erasing_finds_shared_queues_open_traces_and_calls_in_flight(serve
     await sidecar.stop()
     dump = redis_dump(redis, redis_config["prefix"]).lower()
     assert not [word for word in ("zebra", "goner", "finds fault") if word in dump]
+
+
+async def test_exchanges_that_a_replica_already_holds_are_not_sent_after_an_erase(serve, llm, monkeypatch):
+    monkeypatch.setattr("sidecar.pipeline.worker.LEASE", 1)
+    loaded, start = asyncio.Event(), PooledJudge.start
+
+    async def start_late(pooled):
+        waiting.append(1)
+        await loaded.wait()
+        await start(pooled)
+
+    waiting = []
+    monkeypatch.setattr(PooledJudge, "start", start_late)
+    sidecar = await serve()
+    await sidecar.post({"tenant": "goner", "answer": "The zebra waits."}, {"tenant": "stayer"})
+    await sidecar.until(lambda: len(waiting) >= 3)
+    await erase_tenant(sidecar.service.store, sidecar.service.live.policies.config, "goner")
+    await asyncio.sleep(0.5)
+    loaded.set()
+    assert await sidecar.ended(1) == {"judged": 1}
+    await sidecar.stop()
+    assert "zebra" not in str(llm.requests)

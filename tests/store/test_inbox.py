@@ -128,6 +128,7 @@ async def test_dropped_queues_leave_no_entry(store):
     await lease_keys(store)
     await store.accept([job("waiting", "x2"), job("other", "yx")], [], at())
     assert await store.drop_queues("x", at()) == 2
+    assert await store.ended(["leased", "other", "unknown"], at()) == ["leased"]
     assert await store.finish([FinishedJob("leased", b"entry")], at()) == [False]
     assert await lease_keys(store, seconds=60) == ["other"]
 

@@ -103,6 +103,9 @@ class RedisStore:
     async def finish(self, endings: Sequence[FinishedJob], timing: Timing) -> list[bool]:
         return list(map(bool, await self._step(self._inbox, "finish", *astuple(timing), *_fields(endings))))
 
+    async def ended(self, keys: Sequence[str], timing: Timing) -> list[str]:
+        return [key.decode() for key in await self._step(self._inbox, "ended", *astuple(timing), *keys)]
+
     async def drop_queues(self, prefix: str, timing: Timing) -> int:
         return int(await self._step(self._inbox, "drop_queues", *astuple(timing), prefix))
 

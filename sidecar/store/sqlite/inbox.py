@@ -102,6 +102,10 @@ class SQLiteInbox(SQLiteFile):
         return ended
 
     @transaction
+    def ended(self, keys: Sequence[str], timing: Timing) -> list[str]:
+        return list(filter(self._was_ended, keys))
+
+    @transaction
     def drop_queues(self, prefix: str, timing: Timing) -> int:
         self.change("DELETE FROM lanes WHERE instr(lane, ?) = 1", prefix)
         return sum(

@@ -140,4 +140,6 @@ def is_answer(sample: Sample) -> bool:
 
 
 def _leads_to_answer(step: Step) -> bool:
-    return step.kind in SOURCES or (step.kind is StepKind.CALL and step.wants_tool)
+    if step.kind is StepKind.CALL:
+        return step.wants_tool
+    return step.kind in SOURCES or (not step.root and any(part.role is Role.DOCUMENT for part in step.named))

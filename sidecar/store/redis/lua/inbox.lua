@@ -234,6 +234,16 @@ function steps.finish()
   return ended
 end
 
+function steps.ended()
+  read_timing()
+  local ended = {}
+  while more() do
+    local key = text()
+    if was_ended(key) then ended[#ended + 1] = key end
+  end
+  return ended
+end
+
 local function drop(key)
   mark_ended(key)
   remove_job(key)
