@@ -30,6 +30,7 @@ from sidecar.judging.pool import JudgePool, Postponed
 from sidecar.ledger.projection import Projection
 from sidecar.ledger.writer import LedgerWriter
 from sidecar.pipeline.assembler import Assembler
+from sidecar.pipeline.feedback import Feedback
 from sidecar.pipeline.intake import Intake
 from sidecar.pipeline.label_caps import IDLE
 from sidecar.pipeline.recorder import Recorder
@@ -40,6 +41,7 @@ from sidecar.sampling.screening import judges_in_use, stages
 from sidecar.sampling.suspects import SuspicionProjection
 from sidecar.sinks.base import Sink
 from sidecar.sinks.factory import open_sinks
+from sidecar.sources.feedback import feedback_routes
 from sidecar.sources.grpc import GRPCSource
 from sidecar.sources.http import HTTPSource
 from sidecar.sources.receiver import Receiver
@@ -80,6 +82,7 @@ class Service:
         self._ledger = LedgerWriter(self.store, projections, self.live.current)
         self._intake: Intake | None = None
         self._kafka: KafkaSource | None = None
+        self._feedback = Feedback(self.store, self.live.current, self.metrics)
         self._settings = SettingsFollower(self.store, self.live.apply_stored)
         self._store_health = StoreHealth(self.store, self.live.current, self.metrics)
 
@@ -114,6 +117,7 @@ class Service:
         config = self.live.policies.config
         guarded = [
             *HTTPSource(receiver).routes(),
+            *feedback_routes(self._feedback),
             *api_routes(self.store, self.live.current, self._settings.refresh),
         ]
         app = make_app(self, self.metrics.registry, lambda: self.live.access, guarded, page_routes())
@@ -174,6 +178,7 @@ class Service:
                 tasks.create_task(repeat(self._follow_config, stop))
                 tasks.create_task(repeat(self._settings.refresh, stop))
                 tasks.create_task(repeat(TroubleReporter(store, self._troubles).report, stop))
+                tasks.create_task(repeat(self._feedback.retry, stop))
                 warming = tasks.create_task(self._warm_judges())
                 self._store_health.up = True
                 self.started.set()

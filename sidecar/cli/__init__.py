@@ -15,6 +15,7 @@ COMMANDS = {
     "inspect": "Show what would be judged in files or a topic, calling no judge.",
     "calibrate": "Compare scores with your own labels, and find the temperature to use.",
     "backtest": "Show the alerts that would have fired, for a results file or the store.",
+    "report": "Write a tenant's report for a month, as a page, CSV or JSON.",
     "accept": "Accept a series' present level as its usual one.",
     "doctor": "Check the config, Kafka, the store and the judge, and estimate the cost.",
     "replay": "Send dead-lettered records through again.",

@@ -11,7 +11,7 @@ from sidecar.cli.options import config_option, json_option, print_json
 @config_option
 @json_option
 def command(tenant: str, yes: bool, config_path: Path | None, as_json: bool) -> None:
-    """Erase everything that the store holds of TENANT: text, verdicts, labels, history and alerts."""
+    """Erase everything that the store holds of TENANT: text, verdicts, labels, history, alerts and settings."""
     import asyncio
 
     from sidecar.commands.erasure import erase_tenant

@@ -11,14 +11,17 @@ from sidecar.alerts.version_projection import VersionProjection
 from sidecar.config import Config
 from sidecar.console.rollup.projection import SummaryProjection
 from sidecar.core.series import short_label
+from sidecar.examples.failures import erase_failures
 from sidecar.examples.overrides import erase_overrides
 from sidecar.examples.picker import erase_answers
+from sidecar.examples.recent import erase_recent
 from sidecar.examples.review.repository import erase_reviews
 from sidecar.judging.cache import VerdictCache
 from sidecar.ledger.projection import Projection
 from sidecar.ledger.writer import LedgerWriter
 from sidecar.pipeline import trace_memory
 from sidecar.pipeline.erasing import erase_waiting
+from sidecar.pipeline.feedback import erase_votes
 from sidecar.pipeline.label_caps import LabelCaps
 from sidecar.sampling.suspects import SuspicionProjection
 from sidecar.store.base import Store
@@ -30,6 +33,8 @@ Eraser = Callable[[Store, str], Awaitable[int | None]]
 """Takes the tenant's full name, and may return how many items it deleted. Most keys hold only its `short_label`."""
 
 COLLECTIONS: dict[str, Eraser] = {
+    "questions": erase_failures,
+    "recent": erase_recent,
     "verdicts": lambda store, tenant: VerdictCache(store).erase(tenant),
     "answers": lambda store, tenant: erase_answers(store, short_label(tenant)),
     "reviews": lambda store, tenant: erase_reviews(store, short_label(tenant)),
@@ -58,8 +63,10 @@ def _projections() -> list[Projection]:
 async def erase_tenant(store: Store, config: Config, tenant: str) -> dict[str, int]:
     """Returns how many items were deleted, by kind. Safe while replicas are running, and safe to repeat."""
     policies, timing = await read_policies(store, config), Timing(time.time(), config.inbox.horizon)
-    # The inbox goes first, so that nothing waiting there can fill the other parts again.
-    erased = Counter(waiting=await erase_waiting(store, policies, tenant, timing))
+    # Waiting thumbs and the inbox go first, so that they cannot fill the other parts again.
+    erased = Counter(
+        votes=await erase_votes(store, tenant), waiting=await erase_waiting(store, policies, tenant, timing)
+    )
     erased["series"] = await LedgerWriter(store, _projections(), lambda: policies).erase(short_label(tenant))
     # A replica stores an answer for the console just after it has finished the job.
     await asyncio.sleep(_WRITES_LAND_WITHIN)

@@ -47,6 +47,8 @@ class Policy(Struct, frozen=True):
     text_retention: float
     ledger_retention: float
     cache: CacheConfig
+    hold_unsampled: bool = False
+    """Whether what the sample rate leaves out is read and held, in case its user thumbs it down."""
 
     def judge_version(self, judge: Judge) -> str:
         """House rules change verdicts as a new prompt does, so baselines must start again with them."""
@@ -65,12 +67,13 @@ class Policies:
         """The policy of a tenant and a domain. With no tenant, that of the domain as a whole."""
         levels = config.model_copy(update={"tenants": self.tenants}).levels()
         rates = [rules.sample_rate for _, rules in levels if rules.sample_rate is not None]
-        self.highest_sample_rate = 1.0 if config.sample_rate is None else max(rates)
+        self.highest_sample_rate = 1.0 if config.sample_rate is None or _holds_unsampled(config) else max(rates)
         """The sample rate for a trace whose series is not known yet."""
 
     def is_sampled(self, sample: Sample) -> bool:
         """Whether the sample is kept at its own series' sample rate."""
-        return is_sampled(sample.trace_id or sample.key, self.of(sample.tenant, sample.domain).sample_rate)
+        key = sample.trace_id.lower() if sample.trace_id else sample.key
+        return is_sampled(key, self.of(sample.tenant, sample.domain).sample_rate)
 
     def weighted(self, sample: Sample) -> Sample:
         """The sample with the weight that its series' sample rate gives it.
@@ -105,6 +108,8 @@ class Policies:
         retention = _merged(Retention, [rules.retention for rules in levels])
         judge = _first(levels, "judge", JudgeSettings())
         guidance = " ".join(rules.guidance for rules in reversed(levels) if rules.guidance).strip()
+        sample_rate = _first(levels, "sample_rate", 1.0)
+        text_retention = TEXT_RETENTION if retention.text is None else retention.text
         return Policy(
             tenant=tenant,
             temperature=_first(of_both.values(), "temperature", strictest),
@@ -112,13 +117,14 @@ class Policies:
             criteria=tuple(map(self._criterion, dict.fromkeys(names))),
             judge=judge,
             guidance="" if judge.model == LOCAL else guidance,
-            sample_rate=_first(levels, "sample_rate", 1.0),
+            sample_rate=sample_rate,
             grounding=_first(levels, "grounding", "auto"),
             budgets=tuple((scope, budget) for scope, budget in budgets if budget and budget != Budget()),
             alerts=_merged(AlertSettings, [rules.alerts for rules in levels]),
-            text_retention=TEXT_RETENTION if retention.text is None else retention.text,
+            text_retention=text_retention,
             ledger_retention=LEDGER_RETENTION if retention.ledger is None else retention.ledger,
             cache=config.cache,
+            hold_unsampled=bool(_holds_unsampled(config) and sample_rate and text_retention),
         )
 
     def _criterion(self, name: str) -> Criterion:
@@ -134,6 +140,10 @@ def for_domain(levels: Mapping[str, Rules], domain: str) -> dict[str, Rules]:
             found[domain] = levels[domain]
         domain = domain.rpartition("@")[0]
     return found
+
+
+def _holds_unsampled(config: Config) -> bool:
+    return bool(config.feedback.hold_unsampled and config.feedback.hold and config.lookup.ttl)
 
 
 def _nearest_budget(tenant: str | None, levels: Mapping[str, Rules]) -> Sequence[tuple[BudgetScope, Budget]]:

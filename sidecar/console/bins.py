@@ -20,11 +20,11 @@ class Bins(NamedTuple):
     size: int
 
     @classmethod
-    def fitting(cls, cells: Cells, length: float, now: float) -> Self:
+    def fitting(cls, cells: Cells, length: float, now: float, kind: FacetKind = FacetKind.ANSWER) -> Self:
         """The finest step that the ledger holds and that leaves enough answers in each point."""
         finest = DAY if length > HOURS_KEPT else HOUR if length > MINUTES_KEPT else MINUTE
         steps = [step for step in _STEPS if step >= finest and _FEWEST <= length / step <= _MOST]
-        answered = cells.only(lambda facet: facet.kind == FacetKind.ANSWER)
+        answered = cells.only(lambda facet: facet.kind == kind)
         starts, answers = np.unique(answered.start), answered.count.sum()
         step = next((each for each in steps if answers >= _ENOUGH_ANSWERS * len(np.unique(starts // each))), steps[-1])
         return cls.between(range_start(length, now), now, step)

@@ -8,6 +8,7 @@ import numpy as np
 
 from sidecar.config.policy import Policy
 from sidecar.core.arrays import Floats, Ints
+from sidecar.core.thumbs import Thumb
 from sidecar.ledger.cells import Cells, FacetKind
 from sidecar.ledger.signals import (
     REFUSALS,
@@ -55,6 +56,13 @@ class SignalReadings(NamedTuple):
         ordered = sorted(parts, key=Signal.order)
         joined = {signal: Readings(*map(np.hstack, zip(*parts[signal], strict=True))) for signal in ordered}
         return cls(joined, list(variants))
+
+
+def thumb_readings(cells: Cells) -> Readings:
+    """The share of end users' thumbs that are down."""
+    own = cells.only(lambda facet: facet.kind == FacetKind.THUMB)
+    is_down = np.array([facet.name == Thumb.DOWN for facet in own.facets], np.float64)[own.facet]
+    return Readings(own.start, np.zeros_like(own.start), own.sums(is_down))
 
 
 def criteria_of(cells: Cells) -> list[str]:

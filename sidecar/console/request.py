@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sidecar.config.policy import Policies
@@ -33,6 +33,11 @@ class Query(Struct, frozen=True, forbid_unknown_fields=True):
     margin: str | None = None
     since: str | None = None
     source: str | None = None
+    month: str | None = None
+    first_day: str | None = field(default=None, name="from")
+    last_day: str | None = field(default=None, name="to")
+    format: Literal["json", "csv", "html"] = "json"
+    text: Literal["true", "false"] = "false"
     label: Literal["right", "wrong", "unsure"] | None = None
 
 
@@ -45,6 +50,14 @@ def parse_query(parameters: Mapping[str, str], caller: Caller) -> Query:
     if caller.tenant is not None and query.tenant not in (None, caller.tenant):
         raise Refused(403, "this token does not reach that tenant")
     return replace(query, tenant=caller.tenant or query.tenant)
+
+
+class Download(NamedTuple):
+    """A reply that browsers save as a file."""
+
+    body: bytes
+    content_type: str
+    name: str
 
 
 class ApiRequest(NamedTuple):

@@ -13,7 +13,11 @@ from sidecar.console.api import (
     answer,
     answers,
     coverage,
+    feedback,
+    fixes,
+    lookup,
     overview,
+    report,
     review,
     series,
     strictness,
@@ -21,7 +25,7 @@ from sidecar.console.api import (
     troubles,
     versions,
 )
-from sidecar.console.request import ApiRequest, parse_query
+from sidecar.console.request import ApiRequest, Download, parse_query
 from sidecar.http.app import CALLER
 from sidecar.http.bodies import read_body
 from sidecar.store.base import Store
@@ -45,6 +49,10 @@ ENDPOINTS: dict[tuple[str, str], Endpoint] = {
     ("GET", "/api/strictness"): strictness.strictness,
     ("GET", "/api/troubles"): troubles.troubles,
     ("GET", "/api/coverage"): coverage.coverage,
+    ("GET", "/api/lookup"): lookup.lookup,
+    ("GET", "/api/feedback"): feedback.feedback,
+    ("GET", "/api/fixes"): fixes.fixes,
+    ("GET", "/api/report"): report.report,
     ("GET", "/api/tenants/{tenant}"): tenants.get,
     ("PUT", "/api/tenants/{tenant}"): tenants.put,
     ("PATCH", "/api/tenants/{tenant}"): tenants.patch,
@@ -77,13 +85,23 @@ def api_routes(
         found = await endpoint(ApiRequest(store, policies(), query, time.time(), caller, await read_body(request)))
         if after_change and request.method != "GET":
             await after_change()
-        body, kind = (found, "x-ndjson") if isinstance(found, bytes) else (msgspec.json.encode(found), "json")
         headers = _HEADERS | {"Cache-Control": "no-store"}
-        reply = web.Response(body=body, content_type=f"application/{kind}", headers=headers)
+        if isinstance(found, Download):
+            body, kind = found.body, found.content_type
+            headers["Content-Disposition"] = f'attachment; filename="{found.name}"'
+        elif isinstance(found, bytes):
+            body, kind = found, "application/x-ndjson"
+        else:
+            body, kind = msgspec.json.encode(found), "application/json"
+        reply = web.Response(body=body, content_type=kind, headers=headers)
         reply.enable_compression()
         return reply
 
-    return [web.route(method, path, partial(handle, endpoint)) for (method, path), endpoint in ENDPOINTS.items()]
+    # By default a part of a path cannot hold braces, and a tenant's name can.
+    return [
+        web.route(method, path.replace("}", ":[^/]+}"), partial(handle, endpoint))
+        for (method, path), endpoint in ENDPOINTS.items()
+    ]
 
 
 def page_routes() -> list[web.RouteDef]:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct, field
 
 from sidecar.core.series import digest
+from sidecar.core.thumbs import Thumb
 from tcva.exchange import Exchange
 
 DEFAULT_LABEL = "default"
@@ -80,15 +81,18 @@ class Sample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """If a draw leaves it out, it is judged all the same, with weight 0. The budget still applies."""
     chance: float = 1.0
     """The lowest chance at which the worker has drawn it. `weight` already includes this."""
+    thumb: Thumb | None = None
+    follow_up: bool = False
+    """It has already ended unjudged, and is queued again because it was thumbed down."""
 
     @property
     def job_key(self) -> str:
-        return digest(self.key)
+        return digest(self.key, "follow-up") if self.follow_up else digest(self.key)
 
     @property
     def duplicate_key(self) -> tuple[str, str, str] | None:
         """Equal for two traces that recorded the same answer. Response ids can repeat, so callers compare times too."""
-        if self.exchange and self.response_id and self.key.startswith(SPAN_KEY):
+        if self.exchange and self.response_id and self.key.startswith(SPAN_KEY) and not self.follow_up:
             return self.tenant, self.response_id, self.exchange.answer
         return None
 
@@ -122,6 +126,8 @@ class Reading(Struct):
     rejects: list[Reject] = field(default_factory=list)
     unsampled: int = 0
     """Plain exchanges and traces that sampling left out."""
+    left_out: list[Sample] = field(default_factory=list)
+    """Those of `unsampled` that were read all the same, for their thumbs or to be held."""
     too_old: int = 0
     """Records older than `inbox.horizon`."""
 

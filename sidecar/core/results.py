@@ -76,6 +76,8 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
         shown |= {"temperature": self.temperature, "judge": self.judge, "judge_version": self.judge_version}
         if self.sample.retrieval_empty:
             shown["retrieval_empty"] = True
+        if self.sample.thumb:
+            shown["feedback"] = self.sample.thumb.value
         if self.assessments and self.weight != 1:
             shown["weight"] = round(self.weight, 4)
         if self.oversampling != 1:

@@ -18,6 +18,7 @@ MAX_KEPT_BYTES = 128 * 1024
 COLLECTION_PREFIX = "answers:"
 PINNED, LABELLED = "pinned", "labelled"
 """Collections of copies that are stored for longer: an alert's examples, and answers that someone has labelled."""
+THUMBED_DOWN = "thumbed-down"
 HELD = "held"
 """The collection of copies that someone is reading, which new answers must not push out."""
 _REFUSED_KEPT = 10

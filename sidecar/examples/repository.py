@@ -15,18 +15,23 @@ from sidecar.core.time import HOUR, MINUTE
 from sidecar.examples import picker
 from sidecar.examples.overrides import Label, Override, read_override, write_override
 from sidecar.examples.picker import Grade, collection_of, decode_answer, encode_answer, grade_of
+from sidecar.examples.recent import Recent
 from sidecar.ledger.signals import REFUSED
+from sidecar.store.base import Store
 from sidecar.store.damage import intact
-from sidecar.store.expiring import Expiring, ExpiringValue
+from sidecar.store.expiring import ExpiringValue
 from tcva.exchange import Exchange
 from tcva.scoring import score_tally
 from tcva.temperature import DEFAULT
 from tcva.verdicts import Verdict
 
-CAPACITY = {picker.PINNED: 100, picker.LABELLED: 1000, picker.HELD: 400}
+CAPACITY = {picker.PINNED: 100, picker.LABELLED: 1000, picker.HELD: 400, picker.THUMBED_DOWN: 200}
 
+_RECENT = "recent"
+"""Stands for the text that is held for feedback, which is in no collection."""
 _OUTLASTING = (picker.LABELLED, picker.PINNED)
 _COLLECTIONS = (*_OUTLASTING, *Grade)
+_SEARCHED = (*_OUTLASTING, picker.THUMBED_DOWN, picker.HELD, *Grade, _RECENT)
 _HELD_FOR = 4 * HOUR
 _HUMAN: dict[Label, float] = {"right": 1.0, "wrong": 0.0}
 
@@ -72,7 +77,7 @@ class Example(NamedTuple):
 
 
 class Examples(NamedTuple):
-    store: Expiring
+    store: Store
     policies: Policies
     now: float
 
@@ -86,11 +91,23 @@ class Examples(NamedTuple):
         return await asyncio.to_thread(self._ranked, found)
 
     async def find(self, series: Series, id: str) -> Example | None:
-        for name in (*_OUTLASTING, picker.HELD, *Grade):
-            (value,) = await self.store.fetch(collection_of(series, name), [id], self.now)
-            if value and (example := self._decoded(series, name, id, value)):
-                return example
-        return None
+        return (await self.find_all(series, [id])).get(id)
+
+    async def find_all(
+        self, series: Series, ids: Sequence[str], collections: Sequence[str] = _SEARCHED
+    ) -> dict[str, Example]:
+        found: dict[str, Example] = {}
+        for name in collections:
+            if not (missing := [id for id in ids if id not in found]):
+                break
+            if name == _RECENT:
+                values = await Recent(self.store, self.policies, self.now).held(series, missing)
+            else:
+                values = await self.store.fetch(collection_of(series, name), missing, self.now)
+            for id, value in zip(missing, values, strict=True):
+                if value and (example := self._decoded(series, name, id, value)):
+                    found[id] = example
+        return found
 
     async def copy_to(self, examples: Iterable[Example], name: str) -> None:
         copies = [

@@ -36,6 +36,8 @@ class FacetKind(StrEnum):
     """Exchanges that ended as `name`, for `reason`."""
     FLAG = "flag"
     """Exchanges that were `cached`, had `retrieval_empty`, or were `overruled` by the label `reason`."""
+    THUMB = "thumb"
+    """End users' thumbs, `up` or `down`, at the time of their answers."""
     SPEND = "spend"
     """The judge's `calls`, `tokens` or `microdollars`."""
 
@@ -200,7 +202,10 @@ def _amounts(entry: Entry) -> Iterator[tuple[Facet, Tally, tuple[float, ...]]]:
     """The cells that an entry adds to, each with its count and its three sums of weights."""
     source, once = (entry.judge, entry.model, entry.prompt_version), (1,) * (1 + _WEIGHTS)
     weighted = 1, entry.weight, entry.weight**2, 1 / entry.oversampling
-    yield Facet(FacetKind.OUTCOME, entry.outcome, entry.reason, *source), _NO_TALLY, once
+    if entry.thumb:
+        yield Facet(FacetKind.THUMB, entry.thumb, "", *source), _NO_TALLY, weighted
+    if not entry.follow_up:
+        yield Facet(FacetKind.OUTCOME, entry.outcome, entry.reason, *source), _NO_TALLY, once
     if entry.assessed:
         for criterion, tally in entry.tallies.items():
             yield Facet(FacetKind.TALLY, criterion, "", *source, entry.repeat), tally, weighted
@@ -212,7 +217,7 @@ def _amounts(entry: Entry) -> Iterator[tuple[Facet, Tally, tuple[float, ...]]]:
         yield Facet(FacetKind.FLAG, "retrieval_empty", "", *source), _NO_TALLY, weighted
     if entry.overruled and entry.weight:
         yield Facet(FacetKind.FLAG, "overruled", entry.overruled), _NO_TALLY, weighted
-    if entry.cached:
+    if entry.cached and not entry.follow_up:
         yield Facet(FacetKind.FLAG, "cached"), _NO_TALLY, once
     if entry.usage.calls:
         spend = {"calls": entry.usage.calls, "tokens": entry.usage.tokens, "microdollars": entry.usage.microdollars}

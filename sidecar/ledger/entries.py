@@ -1,12 +1,13 @@
 """The journal's entry for one finished exchange: counts and labels, and no text."""
 
-from typing import Self
+from typing import Any, Self
 from zlib import crc32
 
 from msgspec import Struct, msgpack
 
 from sidecar.core.results import Outcome, Result, counts_as_refusal
 from sidecar.core.series import Series, short_label
+from sidecar.core.thumbs import Thumb
 from tcva.judgement import NO_USAGE, Usage
 from tcva.verdicts import Tally
 
@@ -44,6 +45,10 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     """See `Result.doubted`."""
     overruled: str = ""
     """See `Result.overruled`."""
+    follow_up: bool = False
+    """It is about an exchange that ends with another entry, so it counts no outcome."""
+    thumb: Thumb | None = None
+    """Set if it counts an end user's thumb, and nothing else."""
 
     @property
     def assessed(self) -> bool:
@@ -57,6 +62,11 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     @property
     def series(self) -> Series:
         return Series(self.tenant, self.domain)
+
+    def vote(self, thumb: Thumb | None, weight: float) -> "Entry":
+        """The entry that counts a thumb on this exchange."""
+        version: dict[str, Any] = {"model": self.model, "prompt_version": self.prompt_version}
+        return Entry(self.time, self.tenant, self.domain, weight=weight, follow_up=True, thumb=thumb, **version)
 
     @classmethod
     def of(cls, result: Result, series: Series) -> Self:
@@ -78,6 +88,7 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
             cached=result.cached,
             usage=result.usage,
             weight=result.weight,
+            follow_up=sample.follow_up,
             oversampling=result.oversampling,
             doubted=result.doubted,
             overruled=result.overruled or "",

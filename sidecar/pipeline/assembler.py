@@ -82,6 +82,7 @@ class Assembler:
             )
             for (trace, progress), samples in zip(finished, sampled, strict=True)
         ]
+        await self._intake.hold([each for samples in found for each in samples if not policies.is_sampled(each)])
         receipt, applied = await self._store.close_traces(closings, timing)
         queued = 0
         for closing, samples, kept, took_effect in zip(closings, found, sampled, applied, strict=True):

@@ -12,7 +12,7 @@ from sidecar.config.policy import Policies
 from sidecar.core.errors import StoreUnavailable
 from sidecar.core.records import Reading, Record, Sample
 from sidecar.core.series import Series
-from sidecar.pipeline.jobs import make_job
+from sidecar.pipeline.jobs import make_job, within_horizon
 from sidecar.pipeline.label_caps import LabelCaps, is_overflow
 from sidecar.pipeline.recorder import Recorder
 from sidecar.pipeline.shedding import Shedder, is_over_limits
@@ -40,6 +40,7 @@ class Intake:
         self._reader: tuple[Policies, TraceReader] | None = None
         self._depth, self._depth_time = Depth(0, 0, 0, 0), -math.inf
         self._shedder = Shedder(store, policies, recorder)
+        self._feedback = recorder.feedback
         self._extra_parts: Counter[str] = Counter()
         self._own_read_up_to = math.inf
         self.reading_since = time.time()
@@ -68,6 +69,10 @@ class Intake:
         recent = [record for record in records if not timing.is_too_old(record.time)]
         reading = self.reader.read(recent)
         reading.too_old = len(records) - len(recent)
+        policies, samples, reading.samples = self._policies(), reading.samples, []
+        for sample in samples:
+            (reading.samples if sample.always_judge or policies.is_sampled(sample) else reading.left_out).append(sample)
+        reading.unsampled += len(reading.left_out)
         return reading
 
     async def write(self, reading: Reading, writer: str = "") -> int:
@@ -76,6 +81,7 @@ class Intake:
         The number rises by one with each call. Any other step means that the store has lost writes.
         """
         samples, pieces = reading.samples, reading.pieces
+        thumbed = [sample for sample in (*samples, *reading.left_out) if sample.thumb]
         # Large batches go in parts, so that no single step holds the store up.
         receipts = []
         for start in range(0, max(len(samples), len(pieces), 1), _WRITTEN_AT_ONCE):
@@ -83,6 +89,10 @@ class Intake:
             jobs = [job for job in await self.jobs(samples[part]) if job]
             receipts.append(await self._store.accept(jobs, pieces[part], self.timing(), writer))
             await self.note(receipts[-1], len(jobs))
+        for start in range(0, len(reading.left_out), _WRITTEN_AT_ONCE):
+            await self.hold(reading.left_out[start : start + _WRITTEN_AT_ONCE])
+        for start in range(0, len(thumbed), _WRITTEN_AT_ONCE):
+            await self._feedback.receive_with_exchanges(await self._labelled(thumbed[start : start + _WRITTEN_AT_ONCE]))
         self.arrivals.count("unsampled", reading.unsampled)
         self.arrivals.count("too_old", reading.too_old)
         for reject in reading.rejects:
@@ -101,6 +111,20 @@ class Intake:
         self.arrivals.count("too_old", jobs.count(None))
         self._metrics.overflowed.inc(sum(is_overflow(labelled[pair]) for pair in pairs))
         return jobs
+
+    async def hold(self, left_out: Sequence[Sample]) -> None:
+        """Holds what `sample_rate` has left out, where the config asks for that."""
+        policies = self._policies()
+        if wanted := [sample for sample in left_out if policies.of(sample.tenant, sample.domain).hold_unsampled]:
+            await self._feedback.hold(await self._labelled(wanted))
+
+    async def _labelled(self, samples: Sequence[Sample]) -> list[tuple[Sample, Series]]:
+        """Those that are not too old, each with its series."""
+        timing = self.timing()
+        dated = [each for sample in samples if (each := within_horizon(sample, timing))]
+        pairs = [Series(sample.tenant, sample.domain) for sample in dated]
+        labelled = await self._labels.resolve(dict.fromkeys(pairs), self._policies(), timing.now)
+        return [(sample, labelled[pair]) for sample, pair in zip(dated, pairs, strict=True)]
 
     async def note(self, receipt: Receipt, jobs: int) -> None:
         """Counts the jobs that the store queued or dropped, and sheds load if the inbox is now too full."""

@@ -22,11 +22,16 @@ So the jobs that get ahead of a backlog are a random sample of recent arrivals, 
 _decode = msgpack.Decoder(Sample).decode
 
 
-def make_job(sample: Sample, queue: str, timing: Timing) -> Job | None:
+def within_horizon(sample: Sample, timing: Timing) -> Sample | None:
+    """None if it is too old. One from the future is dated now."""
     if timing.is_too_old(sample.time):
         return None
-    if sample.time > timing.now + _FURTHEST_AHEAD:
-        sample = replace(sample, time=timing.now)
+    return replace(sample, time=timing.now) if sample.time > timing.now + _FURTHEST_AHEAD else sample
+
+
+def make_job(given: Sample, queue: str, timing: Timing) -> Job | None:
+    if (sample := within_horizon(given, timing)) is None:
+        return None
     duplicate_key = digest(*sample.duplicate_key) if sample.duplicate_key else ""
     priority = timing.now + random.expovariate(1 / _SHUFFLED_OVER)
     return Job(sample.job_key, queue, priority, msgpack.encode(sample), duplicate_key, sample.time)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import compress
 
 from msgspec import msgpack
 from msgspec.structs import replace
@@ -12,11 +13,13 @@ from sidecar.core.errors import StoreUnavailable
 from sidecar.core.loops import Batcher
 from sidecar.core.results import Result
 from sidecar.core.series import Series
+from sidecar.examples.failures import FailurePicker
 from sidecar.examples.overrides import apply_overrides
 from sidecar.examples.picker import AnswerPicker
 from sidecar.examples.review.pool import PoolPicker
 from sidecar.judging.cache import without_reasons
 from sidecar.ledger.entries import Entry
+from sidecar.pipeline.feedback import Feedback
 from sidecar.sinks.base import Sink
 from sidecar.store.base import Store
 from sidecar.store.inbox import FinishedJob, Job, Timing
@@ -27,6 +30,8 @@ class Recorder:
     def __init__(self, store: Store, policies: Callable[[], Policies], metrics: Metrics, sinks: Sequence[Sink]) -> None:
         self._store, self._policies, self._metrics, self._sinks = store, policies, metrics, sinks
         self._picker, self._pool = AnswerPicker(), PoolPicker()
+        self._failures = FailurePicker()
+        self.feedback = Feedback(store, policies, metrics)
         self.end = Batcher(self.end_all)
         """Takes a job and its result."""
 
@@ -51,10 +56,12 @@ class Recorder:
                 answers.append(answer)
             if answer := self._pool.pick(result, entry.series, policy, policies.config.console.review_answers, now):
                 answers.append(answer)
-        if answers:
-            # Losing a few examples is better than delaying work until the store is back.
-            with suppress(StoreUnavailable):
+            answers += self._failures.pick(result, entry.series, policies, now)
+        # Losing a few examples is better than delaying work until the store is back.
+        with suppress(StoreUnavailable):
+            if answers:
                 await self._store.put(answers, now)
+            await self.feedback.record(list(compress(zip(results, entries, strict=True), firsts)))
         return firsts
 
 

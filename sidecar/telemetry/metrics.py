@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from sidecar.config.policy import Policies
 from sidecar.core.results import Result
 from sidecar.core.series import Series
+from sidecar.core.thumbs import Thumb
 from sidecar.ledger.entries import Entry
 from sidecar.store.inbox import Depth
 from tcva.criteria import FAITHFULNESS
@@ -64,6 +65,10 @@ class Metrics:
             "reason",
         )
         self.unscored = counter("unscored", "Answers with no score for a criterion.", *_SERIES, "criterion", "reason")
+        self.feedback = counter(
+            "feedback", "End users' thumbs, up or down. Each counts once an answer.", *_SERIES, "thumb"
+        )
+        self.feedback_unmatched = counter("feedback_unmatched", "Thumbs whose exchange was not found within an hour.")
         self.temperature = gauge("temperature", "The temperature in force.", *_SERIES)
         self.judge_info = gauge("judge_info", "The judge in force. Always 1.", *_SERIES, "judge", "version")
         self.delay = histogram("delay_seconds", "Time from an answer to its score.", _DELAY_BUCKETS)
@@ -112,7 +117,13 @@ class Metrics:
             "config_restart_needed", "1 when the config file changes a key that needs a restart."
         )
 
+    def count_thumb(self, entry: Entry) -> None:
+        for thumb in Thumb:
+            self.feedback.labels(*entry.series, thumb).inc(thumb == entry.thumb)
+
     def count_ending(self, entry: Entry, result: Result, now: float) -> None:
+        if entry.follow_up:
+            return
         series = entry.series
         if series not in self._last_seen:
             # Starting at zero lets rate() see the first hallucination.
@@ -191,7 +202,7 @@ class Metrics:
     def _forget(self, series: Series) -> None:
         del self._last_seen[series]
         self._of_criterion = {key: value for key, value in self._of_criterion.items() if key[0] != series}
-        counts = self.score, self.claims, self.hallucinated, self.exchanges, self.unscored
+        counts = self.score, self.claims, self.hallucinated, self.exchanges, self.unscored, self.feedback
         weighted = self.weighted_answers, self.weighted_score, self.weighted_hallucinated
         for metric in (*counts, *weighted, self.temperature, self.judge_info):
             metric.remove_by_labels(series._asdict())

@@ -79,7 +79,7 @@ async def test_answers_come_worst_first_with_their_claims_beside_the_evidence(se
     grades = [(row["grade"], row["copies"]) for row in listed["answers"]]
     assert grades == [("hallucinated", 1), ("hallucinated", 2), ("refused", 1), ("flawed", 1), ("sound", 1)]
     assert listed["answers"][1]["worst"] == {"criterion": "faithfulness", "verdict": "none", "text": INVENTION}
-    assert [(each["name"], each["answers"]) for each in listed["sources"]] == [("hours.md", 4)]
+    assert listed["sources"] == [], "a document that is in every answer explains none"
     assert (await console.get("answers", **SCOPE, source="another"))["answers"] == []
 
     first, second = [await console.get("answer", **SCOPE, id=row["id"]) for row in listed["answers"][:2]]

@@ -17,7 +17,7 @@ from tests.support.services import wait_for
 from tests.support.sidecar import Sidecar
 
 MARKUP = "<img src=x onerror=window.ran=1><b id=injected>"
-PAGES = ("series", "answers", "review", "strictness", "coverage")
+PAGES = ("series", "answers", "fixes", "feedback", "tenant", "review", "strictness", "coverage")
 
 
 @pytest.fixture(scope="module")

@@ -10,14 +10,17 @@ from sidecar.console.request import ApiRequest
 from sidecar.core.errors import StoreUnavailable
 from sidecar.core.records import Sample
 from sidecar.core.results import labels_json
+from sidecar.examples.excerpts import evidence_name, excerpt
 from sidecar.examples.overrides import content_key, read_override
 from sidecar.examples.picker import HELD
+from sidecar.examples.recent import Recent, RecentExchange, last_answer
 from sidecar.examples.repository import Example, Examples
 from sidecar.http.access import Refused
+from sidecar.traces.labels import label as as_label
 from tcva.exchange import Exchange
 from tcva.judgement import Assessment, Claim, Span
 
-_EXCERPT, _AROUND = 300, 120
+_AROUND = 120
 
 
 async def answer(request: ApiRequest) -> dict[str, Any]:
@@ -33,6 +36,7 @@ async def answer(request: ApiRequest) -> dict[str, Any]:
         **exchange_json(sample),
         "label": override.label if override else example.label,
         "exchange_id": sample.id,
+        "reason": result.reason,
         "temperature": result.temperature,
         "judge": result.judge,
         "trace_url": trace_url(request.policies.config.console.trace_url, sample),
@@ -57,7 +61,7 @@ def examples_of(request: ApiRequest) -> Examples:
 
 def headline(example: Example) -> dict[str, Any]:
     names = {"id": example.id, **example.series._asdict(), "content": content_key(example.result.sample)}
-    return names | {"grade": example.grade, "label": example.label}
+    return names | {"grade": example.grade if example.result.assessments else None, "label": example.label}
 
 
 def exchange_json(sample: Sample) -> dict[str, Any]:
@@ -81,10 +85,27 @@ def trace_url(template: str | None, sample: Sample) -> str | None:
     return PLACEHOLDER.sub(lambda found: quote(str(values[found[1]]), safe=""), template)
 
 
+async def find_recent(request: ApiRequest) -> list[RecentExchange]:
+    """The exchanges that have the request's id as their trace id, own id or conversation, oldest first."""
+    wanted = request.query.tenant, as_label(request.required("id")) or ""
+    (found,) = await Recent(request.store, request.policies, request.now).find([wanted])
+    if not (found := [each for each in found if request.query.domain in (None, each.domain, each.entry.domain)]):
+        causes = "it may never have arrived, be waiting for the judge, have been left out by sample_rate"
+        raise Refused(404, f"nothing has that id: {causes}, or be no longer kept")
+    return found
+
+
 async def _find(request: ApiRequest) -> Example:
-    example = await examples_of(request).find(request.series(), request.required("id"))
-    if example is None:
-        raise Refused(404, "that answer is no longer kept: it has expired, or newer ones took its place")
+    """By the id that the console gives it, or else the last answer with one of the application's ids."""
+    examples, query = examples_of(request), request.query
+    if query.tenant and query.domain and (example := await examples.find(request.series(), request.required("id"))):
+        return example
+    found = await find_recent(request)
+    if len({each.tenant for each in found}) > 1:
+        raise Refused(400, "several tenants have that id; add `tenant`")
+    last = last_answer(found)
+    if (example := await examples.find(last.entry.series, last.answer_id)) is None:
+        raise Refused(404, "the text of that exchange is not kept; /api/lookup has its outcome and tallies")
     return example
 
 
@@ -117,11 +138,3 @@ def _parts(claims: Sequence[Claim], answer: str) -> Iterator[tuple[str, int | No
             yield answer[claim.span.start : claim.span.end], place
             done = claim.span.end
     yield answer[done:], None
-
-
-def evidence_name(sample: Sample, place: int) -> str:
-    return sample.evidence_names[place] if place < len(sample.evidence_names) else ""
-
-
-def excerpt(text: str, length: int = _EXCERPT) -> str:
-    return text if len(text) <= length else f"{text[: length - 1]}…"

@@ -8,26 +8,25 @@ from typing import Any
 import msgspec
 
 from sidecar.alerts import repository
-from sidecar.console.api.answer import evidence_name, examples_of, excerpt, headline
+from sidecar.console.api.answer import examples_of, headline
 from sidecar.console.api.overview import alert_json
 from sidecar.console.api.series import focus_of
+from sidecar.console.causes.sources import sources_in_excess
 from sidecar.console.request import ApiRequest
 from sidecar.console.rollup.worst import series_behind
-from sidecar.core.records import Sample
 from sidecar.core.results import labels_json
-from sidecar.core.series import digest
 from sidecar.core.time import iso_time
+from sidecar.examples.excerpts import excerpt
+from sidecar.examples.failures import Failures, sources_of
 from sidecar.examples.picker import HELD, LABELLED, Grade
 from sidecar.examples.repository import Example, newest_read
 from sidecar.http.access import Refused
 from tcva.criteria import FAITHFULNESS
 from tcva.exchange import Exchange
 from tcva.judgement import Assessment
-from tcva.tool_calls import parse_tool_call
 from tcva.verdicts import RANK
 
-_LISTED, _SOURCES_LISTED = 200, 8
-_IN_EVERY_ANSWER = "system prompt"
+_LISTED = 200
 
 
 async def answers(request: ApiRequest) -> dict[str, Any]:
@@ -52,13 +51,14 @@ async def _answers(request: ApiRequest) -> tuple[dict[str, Any], list[Example]]:
     if not (kept or everyone):
         raise Refused(404, f"nothing is recorded for that {'tenant and ' if query.tenant else ''}domain")
     newest = newest_read(len(series))
+    uses = await Failures(request.store, request.policies, request.now).uses(series)
 
     def work() -> tuple[dict[str, Any], list[Example]]:
         found = [each for each in kept if focus is None or each.shows(focus)]
         bad = [each for each in found if each.grade in (Grade.HALLUCINATED, Grade.FLAWED)]
         chosen = [each for each in found if query.grade in (None, each.grade)]
         if query.source:
-            chosen = [each for each in chosen if query.source in _sources(each.result.sample)]
+            chosen = [each for each in chosen if query.source in sources_of(each.result.sample)]
         groups = _grouped(chosen)
         page = {
             "tenant": query.tenant,
@@ -66,8 +66,8 @@ async def _answers(request: ApiRequest) -> tuple[dict[str, Any], list[Example]]:
             "keeps_text": any(request.policies.of(*each).text_retention for each in series),
             "alert": focus and alert_json(focus),
             "grades": Counter(each.grade for each in found),
-            "sources": _recurring(bad),
-            "answers": list(map(_row, groups[:_LISTED])),
+            "sources": sources_in_excess(bad, uses),
+            "answers": list(map(answer_row, groups[:_LISTED])),
             "all_rows": len(groups),
             "tenants": len(series),
             "all_tenants": max(len(everyone), len(series)),
@@ -92,7 +92,7 @@ def _grouped(examples: Sequence[Example]) -> list[list[Example]]:
     return [sorted(same, key=lambda each: each.collection != LABELLED) for same in copies.values()]
 
 
-def _row(same: Sequence[Example]) -> dict[str, Any]:
+def answer_row(same: Sequence[Example]) -> dict[str, Any]:
     result, exchange = same[0].result, same[0].exchange
     return headline(same[0]) | {
         "time": iso_time(max(each.result.sample.time for each in same)),
@@ -112,25 +112,6 @@ def _worst_claim(assessments: dict[str, Assessment], exchange: Exchange, halluci
         return {"criterion": None, "verdict": None, "text": excerpt(exchange.answer)}
     name, claim = max(claims, key=lambda pair: RANK[pair[1].verdict])
     return {"criterion": name, "verdict": claim.verdict, "text": excerpt(claim.span.text(exchange))}
-
-
-def _sources(sample: Sample) -> dict[str, tuple[str, str]]:
-    """The kind and name of each document and tool, by an id that keeps text out of addresses."""
-    found = {}
-    for place, text in enumerate(sample.exchange.evidence or () if sample.exchange else ()):
-        if (name := evidence_name(sample, place)) != _IN_EVERY_ANSWER:
-            kind = "tool" if parse_tool_call(text) else "document"
-            found[digest(name or text[:1000])] = kind, name or excerpt(text, 80)
-    return found
-
-
-def _recurring(bad: Sequence[Example]) -> list[dict[str, Any]]:
-    counts = Counter(source for each in bad for source in _sources(each.result.sample).items())
-    return [
-        {"id": id, "kind": kind, "name": name, "answers": count, "share": round(count / len(bad), 4)}
-        for (id, (kind, name)), count in counts.most_common(_SOURCES_LISTED)
-        if count > 1
-    ]
 
 
 def _labelled_row(example: Example) -> dict[str, Any]:

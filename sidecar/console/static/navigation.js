@@ -3,6 +3,7 @@
 /** The links at the top. */
 export const NAV = [
   { page: "overview", label: "Overview" },
+  { page: "find", label: "Find" },
   { page: "versions", label: "Versions" },
   { page: "coverage", label: "Coverage" },
 ];
@@ -11,8 +12,11 @@ export const NAV = [
 export const TABS = [
   { page: "series", label: "Health", ofDomain: true },
   { page: "answers", label: "Answers", ofDomain: true },
+  { page: "fixes", label: "To fix", ofDomain: true },
+  { page: "feedback", label: "Feedback" },
   { page: "review", label: "Review" },
   { page: "versions", label: "Versions", ofDomain: true },
   { page: "strictness", label: "Strictness" },
   { page: "coverage", label: "Coverage", ofDomain: true },
+  { page: "tenant", label: "Tenant" },
 ];

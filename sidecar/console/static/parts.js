@@ -172,7 +172,7 @@ export function answerLink(row, href, { open = false, withTenant = false, isNew 
     variantName(row),
   ];
   const { verdict: name, criterion } = row.worst;
-  const grade = name ? verdict(name, criterion) : h("span.verdict", h("b", row.grade));
+  const grade = name ? verdict(name, criterion) : h("span.verdict", h("b", row.grade ?? "not judged"));
   return h(
     "a.answer-link",
     { href, "aria-current": open && "true" },

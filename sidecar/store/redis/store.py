@@ -154,7 +154,7 @@ class RedisStore:
         cursor, total = b"0", 0
         while True:
             cursor, count = await self._step(self._index, "unindex", group, key_prefix, cursor)
-            total += count
+            total += int(count)
             if not _cursor(cursor):
                 return total
 

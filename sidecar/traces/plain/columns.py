@@ -24,6 +24,7 @@ _NAMES = {
     "trace_id": "traceid",
     "span_id": "spanid",
     "human": "human",
+    "feedback": "feedback userfeedback thumb thumbs",
     "history": "history",
     "instructions": "instructions systemprompt system",
     "tools_called": "toolscalled",

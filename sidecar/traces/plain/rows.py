@@ -10,6 +10,7 @@ from typing import Any
 from sidecar.config.policy import Policies
 from sidecar.config.sampling import is_sampled
 from sidecar.core.records import SPAN_KEY, Record, Sample
+from sidecar.core.thumbs import Thumb, parse_thumb
 from sidecar.traces.assembly.answers import is_helper, text_of
 from sidecar.traces.assembly.evidence import Extract, extract
 from sidecar.traces.assembly.samples import make_key, make_sample, why_no_answer
@@ -45,7 +46,7 @@ class RowReader:
         self._policies, self._labeller, self._mask, self._sample = policies, labeller, mask, sample
 
     def read(self, row: Any, record: Record, position: int) -> Sample | None:
-        """None if sampling leaves it out. Raises Unreadable."""
+        """None if sampling leaves it out, and it has no thumb and is not to be held. Raises Unreadable."""
         if not isinstance(row, dict):
             raise Unreadable(Skip.MALFORMED, f"an exchange is a JSON object, not {_type_name(row)}")
         row = bedrock.as_logged_call(row)
@@ -63,7 +64,9 @@ class RowReader:
             # Its `id` is the provider's, which may repeat, and its `trace_id` is the session's.
             row_id, labels.conversation, trace = label(row.get("litellm_call_id")), labels.conversation or trace, None
         key = _key(record, position, labels.tenant, row_id, trace and span and (trace.lower(), span.lower()))
-        if self._sample and not is_sampled(trace.lower() if trace else key, policy.sample_rate):
+        thumb = parse_thumb(given.get("feedback"))
+        is_wanted = thumb or policy.hold_unsampled or not self._sample
+        if not is_wanted and not is_sampled(trace.lower() if trace else key, policy.sample_rate):
             return None
         given |= {"context" if field == "evidence" else field: value for field, value in named.items()}
         given |= {side: structured(given[side]) for side in ("question", "answer") if _holds_messages(given.get(side))}
@@ -86,6 +89,8 @@ class RowReader:
             trace_id=trace,
             span_id=span,
             origin=record.origin,
+            thumb=thumb,
+            always_judge=thumb == Thumb.DOWN and policy.sample_rate > 0,
             human=_number(given.get("human")),
         )
 

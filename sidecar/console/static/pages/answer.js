@@ -4,7 +4,7 @@ import { post } from "../api.js";
 import { h, replace } from "../dom.js";
 import * as format from "../format.js";
 import { choices, empty, text, time, variantName, verdict } from "../parts.js";
-import { current, remember } from "../route.js";
+import { current, link, remember } from "../route.js";
 import { conversation, evidenceTexts, sourceName } from "./conversation.js";
 
 export function answerCard(answer, { criterion: wanted, steps, reload }) {
@@ -12,7 +12,7 @@ export function answerCard(answer, { criterion: wanted, steps, reload }) {
   const name = names.includes(wanted)
     ? wanted
     : (names.find((each) => answer.criteria[each].claims.length) ?? names[0]);
-  const { claims, parts, reason } = answer.criteria[name];
+  const { claims = [], parts = [], reason = answer.reason } = answer.criteria[name] ?? {};
   const [given, cite] = evidence(answer.evidence);
   const scores = names.map((each) => [
     each,
@@ -26,11 +26,12 @@ export function answerCard(answer, { criterion: wanted, steps, reload }) {
       traceLink(answer),
     ),
     conversation(answer, claimMarks(parts, claims)),
-    h(
-      "div.toolbar",
-      choices("criterion", scores, name),
-      h("small", `at temperature ${answer.temperature}, judged by ${answer.judge}`),
-    ),
+    name &&
+      h(
+        "div.toolbar",
+        choices("criterion", scores, name),
+        h("small", `at temperature ${answer.temperature}, judged by ${answer.judge}`),
+      ),
     claims.length
       ? h(
           "ol.claims",
@@ -115,7 +116,9 @@ function ids({ trace_id, exchange_id, conversation }) {
   const known = Object.entries({ trace: trace_id, id: !trace_id && exchange_id, conversation }).filter(
     ([, value]) => value,
   );
-  return known.map(([name, value]) => h("span", `${name} `, h("code", value)));
+  return known.map(([name, value]) =>
+    h("span", `${name} `, h("a", { href: link("find", { id: value }) }, h("code", value))),
+  );
 }
 
 /** A key sets its label and never takes it back, so pressing it twice loses nothing. */

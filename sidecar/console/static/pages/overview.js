@@ -43,18 +43,18 @@ export function render({ series, since }, params) {
     replace(totals, headline(shown), time(since));
     replace(filters, healthFilter(series, found, wanted));
     redraw(list, [
-      shown.length ? table(COLUMNS, shown.slice(0, rows).map(cells), heading) : empty("No series fits."),
+      shown.length ? table(COLUMNS, shown.slice(0, rows).map(cells), heading) : nothingFits(current().params.q),
       shown.length > rows && more,
     ]);
   };
   const search = h("input", {
     type: "search",
     value: params.q,
-    placeholder: "Search tenants and domains  /",
+    placeholder: "Search tenants, domains or an id  /",
     "aria-label": "Search tenants and domains",
     "aria-keyshortcuts": "/",
     oninput: () => draw({ q: search.value, rows: null }),
-    onkeydown: (event) => event.key === "Enter" && list.querySelector("tbody a")?.click(),
+    onkeydown: (event) => event.key === "Enter" && list.querySelector("tbody a, .empty a")?.click(),
   });
   const picker = (name, any, options) => select(name, [["", any], ...options], params[name], draw);
   const exact = (name) => {
@@ -168,6 +168,10 @@ function alertChip(alert) {
     alert.alert,
     change,
   );
+}
+
+function nothingFits(id) {
+  return empty("No series fits. ", id && h("a", { href: link("find", { id }) }, "Find an answer with this id"));
 }
 
 function firstSteps() {

@@ -11,7 +11,6 @@ import {
   empty,
   estimated,
   health,
-  meter,
   opening,
   ranges,
   seriesHead,
@@ -20,6 +19,7 @@ import {
   variantName,
 } from "../parts.js";
 import { link, linkWith } from "../route.js";
+import { sourcesCard } from "./fixes.js";
 import { period, rates } from "./review.js";
 
 const ANSWERS_SHOWN = 4;
@@ -58,7 +58,7 @@ export function render({ series, focus, kept }, params, reload) {
         `div.stack${focus ? ".urgent" : ""}`,
         worstAnswers(series, kept),
         !isDomain && trueRate(series),
-        sources(series, kept),
+        sourcesCard(series, kept.sources, kept.alert?.id),
         isDomain && tenants(series),
       ),
     ),
@@ -278,16 +278,4 @@ function tenants({ tenants, all_tenants, domain }) {
     tenants.map(row),
     cutNotice(tenants.length, all_tenants, "tenants"),
   );
-}
-
-function sources({ tenant, domain }, kept) {
-  const row = ({ id, kind, name, answers, share }) =>
-    h(
-      "a.source",
-      { href: link("answers", { tenant, domain, alert: kept.alert?.id, source: id }) },
-      h("span", h("bdi", name), " ", h("small", kind)),
-      h("span.muted", format.count(answers)),
-      meter(share),
-    );
-  return kept.sources.length > 0 && card("Recurring in bad answers", "documents and tools", kept.sources.map(row));
 }

@@ -1,14 +1,16 @@
 // A slider over the series' real history. The server has scored it at every temperature, so this only looks up.
+import { action } from "../actions.js";
 import { get } from "../api.js";
 import { chart } from "../chart.js";
 import { h, replace } from "../dom.js";
 import * as format from "../format.js";
 import { card, choices, code, cutNotice, empty, figure, ranges, seriesHead, table, verdict } from "../parts.js";
 import { remember } from "../route.js";
+import { changeSettings } from "../settings.js";
 
 export const load = ({ tenant, domain, range, criterion }) => get("strictness", { tenant, domain, range, criterion });
 
-export function render(data, params) {
+export function render(data, params, reload) {
   const criteria =
     data.criteria.length > 1 &&
     choices(
@@ -67,6 +69,11 @@ export function render(data, params) {
   });
   const preset = ([name, value]) =>
     h("button", { onclick: () => (choose(value), note()) }, format.capital(name), h("small", value));
+  const save = async () => {
+    await changeSettings(data.tenant, data.domain, { temperature: temperatures[chosen] });
+    await reload();
+    return "Saved. It applies to past and new answers alike.";
+  };
   // Links are made before the slider moves, so they take its value along when they are followed.
   const keepChoice = ({ target }) =>
     target
@@ -85,7 +92,11 @@ export function render(data, params) {
       slider,
       h(
         "div.toolbar",
-        h("div.line", Object.entries({ ...data.named, current: data.temperature }).map(preset)),
+        h(
+          "div.line",
+          Object.entries({ ...data.named, current: data.temperature }).map(preset),
+          action("Save", save, ".primary"),
+        ),
         criteria,
       ),
     ),
@@ -105,7 +116,7 @@ export function render(data, params) {
           config,
           h(
             "p.muted",
-            "Merge it into the config file, and it applies to past and new answers alike. Which answers count as hallucinated stays the same.",
+            "To keep it in the config file instead, merge this in. A saved value wins until it is reset on the Tenant tab. Which answers count as hallucinated stays the same.",
           ),
         ),
       ),
