@@ -15,8 +15,9 @@ from sidecar.sinks.rest import RestApi
 class PhoenixAnnotations:
     def __init__(self, config: PhoenixConfig, registry: CollectorRegistry) -> None:
         self._text = config.text
+        authorization = f"Bearer {config.api_key.read()}" if config.api_key else None
         # Without `sync`, Phoenix holds an annotation until its span comes. With it, one missing span fails the batch.
-        api = _Api(config, "/v1/span_annotations?sync=false", config.api_key and f"Bearer {config.api_key.read()}")
+        api = _Api(config, "/v1/span_annotations?sync=false", authorization)
         self._outbox = Outbox("phoenix", api, registry)
 
     def publish(self, result: Result) -> None:

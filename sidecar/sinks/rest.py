@@ -3,7 +3,8 @@
 from typing import Any
 
 import requests
-from requests.adapters import HTTPAdapter, Retry
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
 
 from sidecar.config.otlp import HttpOutput
 from sidecar.core.errors import UserError

@@ -81,7 +81,7 @@ def test_phoenix_shows_the_score_and_its_exports_are_read(python, started, tmp_p
     url = f"http://{started(Phoenix(tmp_path / 'phoenix')).address}"
     config = {"phoenix": url, "judge": started(ScriptedLLM()).judge, "traces": {"settle": 0.2}}
     sidecar = started(Sidecar(tmp_path / "sidecar", config))
-    captures = [CAPTURES / f"openinference-{name}.traces.pb" for name in ("haystack/rag", "agno/tool_call")]
+    captures = [CAPTURES / f"openinference-{name}.traces.pb" for name in ("llamaindex/query_engine", "agno/tool_call")]
     expected = {sample.span_id: sample.exchange for sample in read_files(captures, [], reader())}
     for path in captures:
         for receiver in (url, f"http://{sidecar.address}"):
@@ -93,7 +93,7 @@ def test_phoenix_shows_the_score_and_its_exports_are_read(python, started, tmp_p
         return len(found) == len(expected) and found
 
     for annotation in wait_for(annotations, "the annotations", interval=1):
-        assert 0 <= annotation["result"]["score"] <= 1 and annotation["metadata"]["tenant"] == "alder"
+        assert 0 <= annotation["result"]["score"] <= 1 and annotation["result"]["label"] in ("pass", "fail")
 
     subprocess.run([python, "-c", EXPORT, url], cwd=tmp_path, check=True)
     (tmp_path / "spans.json").write_bytes(requests.get(f"{url}/v1/projects/default/spans", timeout=60).content)

@@ -46,7 +46,7 @@ def read_request(call: Step, value: Any) -> None:
 def read_response(call: Step, value: Any) -> None:
     """Sets the call's reply from a response, a list of choices or items, a message, or bare text."""
     if isinstance(value, str) and _RESPONSE_REPR.match(value) and (parsed := fields(from_repr(unquoted(value)))):
-        value = {"role": "assistant"} | parsed
+        value = {"role": "assistant", **parsed}
     response, cut = salvaged(value)
     body = fields(response)
     choices = items(first(body, "choices", "candidates", "generations", "replies"))

@@ -9,7 +9,7 @@ from sidecar.traces.values import FieldMap
 
 
 def read_export(value: FieldMap) -> list[OtlpSpan] | None:
-    for export in (jaeger, langfuse, phoenix, sdk, mlflow):
-        if (spans := export.read(value)) is not None:
+    for read in (jaeger.read, langfuse.read, phoenix.read, sdk.read, mlflow.read):
+        if (spans := read(value)) is not None:
             return spans
     return None
