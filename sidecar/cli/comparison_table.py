@@ -17,7 +17,7 @@ _STYLES = {"worse": "bold red", "not_worse": "green", "undecided": "yellow"}
 def print_comparison(found: PairedComparison, baseline: str, candidate: str) -> None:
     console, comparison = Console(highlight=False), found.comparison
     if comparison.signals:
-        headings = "signal", "baseline", "candidate", "difference", "interval", ""
+        headings = "signal", "baseline", "candidate", "difference", "verdict"
         table = Table(*(Column(each, overflow="fold") for each in headings), box=box.SIMPLE_HEAD, pad_edge=False)
         for each in comparison.signals:
             outcome = each.difference.outcome
@@ -41,10 +41,10 @@ def _name(signal: Signal) -> str:
 
 def _figures(found: SignalDifference) -> list[str]:
     style, change = ".3f" if found.signal.name == "score" else ".1%", found.difference
-    sides = [f"{each.value:{style}} of {each.answers:.0f}" if each.answers else "-" for each in found[1:3]]
+    sides = [f"{each.value:{style}}\nof {each.answers:.0f}" if each.answers else "-" for each in found[1:3]]
     if "-" in sides:
-        return [*sides, "-", "-"]
-    return [*sides, f"{change.value:+{style}}", f"{change.low:+{style}} to {change.high:+{style}}"]
+        return [*sides, "-"]
+    return [*sides, f"{change.value:+{style}}\n{change.low:+{style}} to {change.high:+{style}}"]
 
 
 def _sentence(comparison: Comparison, baseline: str, candidate: str) -> str:

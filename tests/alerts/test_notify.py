@@ -99,6 +99,13 @@ async def test_a_receiver_that_fails_is_tried_again_after_the_pause_that_it_asks
     assert (told(hook), hook.received[0][0]) == ([("firing", 2)], "team")
 
 
+async def test_a_message_that_is_refused_blocks_no_other(replica, hook):
+    hook.faults.append(web.Response(status=400))
+    await replica.fold(NOW, INCIDENT + [replace(each, domain="chat@staging") for each in INCIDENT])
+    await tick([notifier(replica)], NOW, 4)
+    assert [body["commonLabels"]["severity"] for _, body, _ in hook.received] == ["warning", "page"]
+
+
 async def test_a_receiver_that_was_down_for_the_whole_incident_hears_of_it(replica, hook):
     hook.faults.append(web.Response(status=503))
     await replica.fold(NOW, INCIDENT)

@@ -108,8 +108,10 @@ class Notifier:
             for alert in sorted(news, key=_urgency) + sorted(ended, key=_urgency)
             if now >= self._last_message.get((name, _group(alert)), 0) + _GROUP_INTERVAL
         ]
-        if ready:
-            alerts = [alert for alert in ready if _group(alert) == _group(ready[0])][:_MOST_ALERTS]
+        if groups := list(dict.fromkeys(map(_group, ready))):
+            # Each failure moves on to another group, so a message that is always refused blocks no other.
+            chosen = groups[self._backoffs[name].failures % len(groups)]
+            alerts = [alert for alert in ready if _group(alert) == chosen][:_MOST_ALERTS]
             await self._send(Notification(name, alerts, config), now)
 
     async def _ended(self, name: str, notes: Sequence[Note], now: float) -> list[Alert]:
