@@ -65,7 +65,7 @@ def _topic(questions: list[list[_Asked]]) -> dict[str, Any]:
     return {
         "example": asked[0].failure.question,
         "answers": len(asked),
-        "stood_for": round(sum(each.failure.weight or 1 for each in asked)),
+        "stood_for": max(round(sum(each.failure.weight for each in asked)), len(asked)),
         "kinds": Counter(each.failure.kind for each in asked),
         "tenants": len({each.series.tenant for each in asked}),
         "last_at": iso_time(int(max(each.failure.time for each in asked))),
