@@ -99,7 +99,7 @@ def test_dspys_chat_format():
         "Your input fields are:\n1. `context` (str): 3 passages\nIn adhering to this structure, your objective is: "
     )
     question = (
-        f"[[ ## context ## ]]\n{FACT}\n\n[[ ## question ## ]]\n{QUESTION}\n\n"
+        f"[[ ## context ## ]]\n{json.dumps([FACT])}\n\n[[ ## question ## ]]\n{QUESTION}\n\n"
         "Respond with the corresponding output fields, starting with the field `[[ ## reasoning ## ]]`."
     )
     reply = f"[[ ## reasoning ## ]]\nMaybe 8, or rather 7 as the text says.\n\n[[ ## verdict ## ]]\n{ANSWER}\n\n"

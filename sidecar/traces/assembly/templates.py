@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from sidecar.traces.assembly.facts import gives_role, states_facts
 from sidecar.traces.messages.shown import marked_fields
+from sidecar.traces.reprs import structured
 from sidecar.traces.values import decoded, fields, to_json
 
 _QUESTION = (
@@ -107,7 +108,19 @@ def split_message(texts: Sequence[str], known: Sequence[str] = (), expects_mater
     material = [
         each.strip() for each in kept if not _NOTHING.fullmatch(each.strip(_FRAME)) and not has_empty_context(each)
     ]
+    material = [passage for each in material for passage in _listed(each)]
     return Split(question.strip(), material, empty_context=split.empty_context or has_empty_context(text))
+
+
+def _listed(material: str) -> list[str]:
+    """A template may print a list of passages, with their quotes and line breaks escaped."""
+    if "[" not in material[:40]:
+        return [material]
+    tagged = _tagged(_CONTEXT_TAG, material)
+    is_only_tag = tagged and not (tagged[0] + tagged[2]).strip()
+    held = structured(tagged[1] if tagged and is_only_tag else material)
+    is_texts = isinstance(held, list) and held and all(isinstance(each, str) for each in held)
+    return [each for each in held if each.strip()] if is_texts else [material]
 
 
 def holds_material(text: str) -> bool:
