@@ -24,6 +24,7 @@ PAGES = ("series", "answers", "fixes", "feedback", "tenant", "review", "strictne
 def sidecar(tmp_path_factory):
     with ExitStack() as stack:
         config = {"judge": stack.enter_context(ScriptedLLM()).judge, "console": {"trace_url": "https://t.example/{id}"}}
+        config["domains"] = {"moved": {"alerts": {"hallucination_ceiling": {"share": 0.2}}}}
         sidecar = stack.enter_context(Sidecar(tmp_path_factory.mktemp("sidecar"), config)).ready()
         labels = dict.fromkeys(["tenant", "domain", "question", "model", "prompt_version", "conversation"], MARKUP)
         hostile = labels | {
@@ -167,13 +168,13 @@ def test_labels_given_by_keyboard_are_input_for_calibrate(page, sidecar, tmp_pat
     assert (report["answers"], report["hallucinated"]["labelled"], report["hallucinated"]["flagged"]) == (2, 1, 1)
 
 
-def test_a_new_level_is_accepted_after_asking(page, sidecar):
-    visit(page, sidecar, "series", tenant="birch", domain="moved", alert="HallucinationSpike")
+def test_a_new_level_is_accepted_after_asking_even_beside_a_ceiling(page, sidecar):
+    visit(page, sidecar, "series", tenant="birch", domain="moved", alert="HallucinationAboveCeiling")
+    refresh_until(page, page.locator(".banner", has_text="past the line"))
     page.get_by_role("button", name="Accept new level").click()
     page.get_by_role("dialog").get_by_role("button", name="Accept").click()
-    wait_for(lambda: b'"accepted"' in sidecar.request("/api/series?tenant=birch&domain=moved")[1], "the alert's end")
-    page.reload()
-    expect(page.locator(".banner")).to_contain_text("Accepted as the new level")
+    refresh_until(page, page.locator("tr", has_text="HallucinationSpike").get_by_text("Accepted as the new level"))
+    expect(page.locator("tr", has_text="HallucinationAboveCeiling")).to_contain_text("Firing")
 
 
 def test_no_page_is_wider_than_a_phone(page, sidecar):

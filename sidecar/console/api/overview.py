@@ -110,8 +110,9 @@ def _rows(
         }
 
 
-def _worst_first(row: dict[str, Any]) -> tuple[int, bool, float, float]:
+def _worst_first(row: dict[str, Any]) -> tuple[int, bool, bool, float, float]:
     """The low end of the interval decides, so that one bad answer in two does not outrank 45 in 100."""
     flagged = row["estimates"]["hallucinated"]
     at_least = flagged["low"] if flagged["value"] else 0
-    return _URGENCY.get(row["health"], 3), row["tenant"] is not None, -at_least, -(flagged["value"] or 0)
+    pages = any(alert["severity"] == "page" for alert in row["alerts"])
+    return _URGENCY.get(row["health"], 3), not pages, row["tenant"] is not None, -at_least, -(flagged["value"] or 0)

@@ -37,7 +37,8 @@ async function show({ refreshing = false } = {}) {
     if (own !== turn) return;
     const content = JSON.stringify(data);
     notice.hidden = true;
-    if (!refreshing || content !== shown.content) draw(PAGES[page].render(data, current().params, reload), subject);
+    if (refreshing && content === shown.content) return;
+    draw(PAGES[page].render(data, current().params, reload), subject);
     shown = { ...shown, data, content };
   } catch (error) {
     if (own === turn) fail(error, refreshing && shown.content);

@@ -99,6 +99,14 @@ export function estimated(estimate, show, noun = "answer") {
   return h("span.estimate", { title }, h("strong", show(estimate.value)), " ", h("small", note));
 }
 
+/** An alert's present level, as an estimate. */
+export const levelOf = ({ present, present_low, present_high, answers }) => ({
+  value: present,
+  low: present_low,
+  high: present_high,
+  answers,
+});
+
 export const share = (estimate, noun) => estimated(estimate, format.percent, noun);
 export const meanScore = (estimate) => estimated(estimate, format.score);
 

@@ -3,19 +3,16 @@ import { get } from "../api.js";
 import { chart } from "../chart.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { answerLink, card, code, empty, ranges, seriesHead, share } from "../parts.js";
-import { linkWith } from "../route.js";
-import { answerCard } from "./answer.js";
+import { card, code, empty, ranges, seriesHead, share } from "../parts.js";
+import { loadReader, offerOfNew, reader } from "./reader.js";
 
-export async function load({ tenant, domain, range, id }) {
-  const data = await get("feedback", { tenant, domain, range });
-  const open = id ?? data.answers[0]?.id;
-  const gone = (error) => (error.status === 404 ? null : Promise.reject(error));
-  return { ...data, answer: open && (await get("answer", { tenant, domain, id: open }).catch(gone)) };
+export function load({ tenant, domain, range, id }, previous) {
+  return loadReader((query) => get("feedback", query), { tenant, domain, range }, { id }, previous);
 }
 
-export function render(data, params, reload) {
-  const { answers, answer, points } = data;
+export function render(reading, params, reload) {
+  const data = reading.kept;
+  const { answers, points } = data;
   const head = seriesHead("feedback", data, ranges(["6h", "24h", "7d", "30d", "1y"], data.range));
   if (!data.thumbed_down.answers && !answers.length) {
     const body = `{"trace_id": "…", "feedback": "down"}`;
@@ -33,21 +30,13 @@ export function render(data, params, reload) {
     ],
     limits: [0, Math.min(1, Math.max(0.1, ...values("high")) * 1.05)],
     show: format.percent,
-    describe: (at) => `${format.percent(points[at].value)} of ${format.counted(points[at].answers, "thumb")}`,
+    describe: (at) =>
+      `${format.percent(points[at].value)} (${format.interval(points[at], format.percent)}) of ${format.count(points[at].answers)}`,
   });
-  const href = (row) => linkWith({ id: row.id, cited: null });
-  const rows = answers.map((row) => answerLink(row, href(row), { open: row.id === answer?.id }));
-  const place = answers.findIndex((row) => row.id === answer?.id);
-  const step = (row, label, key) => row && h("a.button", { href: href(row), "aria-keyshortcuts": key }, label);
-  const steps = [step(answers[place - 1], "Previous", "k"), step(answers[place + 1], "Next", "j")];
-  const reader = h(
-    "div.reader",
-    h("nav.card.flush.answer-list.scrolls", { "aria-label": "Thumbed-down answers" }, rows),
-    answer
-      ? answerCard(answer, { criterion: params.criterion, steps, reload })
-      : h("section.card", empty("That answer is no longer kept.")),
-  );
   const why = data.keeps_text ? "No thumbed-down answer is kept." : "No text is kept: its retention.text is 0.";
-  const below = answers.length ? reader : h("section.card", empty(why));
+  const offer = offerOfNew(reading, reload);
+  const below = answers.length
+    ? h("div", offer && h("div.toolbar", offer), reader(reading, { criterion: params.criterion, reload }))
+    : h("section.card", empty(why));
   return [head, h("div.stack", card("Thumbed down", share(data.thumbed_down, "thumb"), plot), below)];
 }

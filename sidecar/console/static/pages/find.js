@@ -9,11 +9,13 @@ import { answerCard } from "./answer.js";
 const missing = (error) => (error.status === 404 ? { missing: error.message } : Promise.reject(error));
 const keyOf = (row) => `${row.time} ${row.tenant} ${row.span_id ?? row.id ?? ""}`;
 
-export async function load({ id, open }) {
+export async function load({ id, open }, previous) {
   if (!id?.trim()) return { exchanges: [] };
   const found = { exchanges: [], ...(await get("lookup", { id }).catch(missing)) };
-  const chosen = found.exchanges.find((row) => keyOf(row) === open) ?? found.exchanges.at(-1);
-  return { ...found, chosen, answer: chosen?.kept && (await get("answer", chosen.kept).catch(missing)) };
+  // A conversation may go on while one of its turns is being read.
+  const wanted = open ?? (previous?.id === id && previous.chosen && keyOf(previous.chosen));
+  const chosen = found.exchanges.find((row) => keyOf(row) === wanted) ?? found.exchanges.at(-1);
+  return { ...found, id, chosen, answer: chosen?.kept && (await get("answer", chosen.kept).catch(missing)) };
 }
 
 export function render({ exchanges, more, missing: why, chosen, answer }, params, reload) {

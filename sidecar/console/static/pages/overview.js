@@ -3,7 +3,20 @@ import { get } from "../api.js";
 import { sparkline } from "../chart.js";
 import { h, replace } from "../dom.js";
 import * as format from "../format.js";
-import { HEALTH, card, choices, code, empty, health, meanScore, seriesName, share, table, time } from "../parts.js";
+import {
+  HEALTH,
+  card,
+  choices,
+  code,
+  empty,
+  health,
+  levelOf,
+  meanScore,
+  seriesName,
+  share,
+  table,
+  time,
+} from "../parts.js";
 import { redraw } from "../redraw.js";
 import { current, link, remember } from "../route.js";
 
@@ -161,13 +174,10 @@ function alertChip(alert) {
   const { tenant, domain } = alert;
   const show = format.valueOf(alert);
   const href = link("series", { tenant, domain, alert: alert.id });
+  const level = `${format.interval(levelOf(alert), show)}, of ${format.counted(alert.answers, "answer")}`;
+  const title = `${format.signalName(alert)}: ${level}. Severity: ${alert.severity}`;
   const change = h("small", `${show(alert.usual)} → ${show(alert.present)}`);
-  return h(
-    `a.health.firing.${alert.severity}`,
-    { href, title: `${format.signalName(alert)}, ${alert.severity}` },
-    alert.alert,
-    change,
-  );
+  return h(`a.health.firing.${alert.severity}`, { href, title }, alert.alert, change);
 }
 
 function nothingFits(id) {

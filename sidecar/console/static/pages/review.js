@@ -8,18 +8,19 @@ import { linkWith, remember } from "../route.js";
 import { conversation, evidenceTexts } from "./conversation.js";
 
 export async function load({ tenant, domain, id }, previous) {
-  const state = await get("review", { tenant, domain, id });
+  // The answer on the screen stays, even if someone else labels it meanwhile.
+  const state = await get("review", { tenant, domain, id: id ?? previous?.open });
   // A draw that nobody has begun may as well run up to now. Once it is on the screen, it holds still.
   const isUnused = !state.draw || (!previous?.draw && !state.draw.labelled && !state.draw.unsure);
-  return isUnused && state.keeps_text ? post("review", { tenant, domain }) : state;
+  const shown = isUnused && state.keeps_text ? await post("review", { tenant, domain }) : state;
+  return { ...shown, open: shown.answer?.id };
 }
 
 export function render(state, params, reload) {
   const { tenant, domain, draw, answer } = state;
   const drawAgain = action("Draw again, up to now", async () => {
     await post("review", { tenant, domain });
-    remember({ id: null });
-    await reload();
+    await goOn(state, reload);
   });
   return [
     seriesHead("review", state),
@@ -29,6 +30,14 @@ export function render(state, params, reload) {
       h("div.stack", findings(state), draw && progress(draw, drawAgain)),
     ),
   ];
+}
+
+/** Shows the first answer that has no label. */
+async function goOn(state, reload) {
+  state.open = null;
+  remember({ id: null });
+  await reload();
+  scrollTo(0, 0);
 }
 
 function whyNone({ keeps_text, draw }) {
@@ -46,9 +55,7 @@ function blindCard(state, reload) {
   const button = (label, caption, key) => {
     const give = async () => {
       await post("review/label", { tenant, domain, id: answer.id, label });
-      remember({ id: null });
-      await reload();
-      scrollTo(0, 0);
+      await goOn(state, reload);
     };
     return Object.assign(action(caption, give, `.${label}`, key), { ariaPressed: String(label === answer.label) });
   };
@@ -73,7 +80,7 @@ export function rates(found) {
     );
   return h(
     "dl.figures",
-    rate("True rate", found.true_rate, "label"),
+    rate("Hallucinated", found.true_rate, "label"),
     rate("The judge flagged", found.flagged, "answer"),
   );
 }
@@ -82,13 +89,8 @@ export const period = ({ since, until }) => [time(since), " to ", time(until)];
 
 function findings({ findings: found, draw }) {
   if (!found) {
-    const flagged = draw && h("p", "The judge flagged ", share(draw.flagged), ".");
-    return card(
-      "Hallucinated answers",
-      null,
-      flagged,
-      h("p.cut", `The true rate shows after ${draw?.fewest ?? "some"} labels.`),
-    );
+    const flagged = draw && h("p", "The judge flagged ", share(draw.flagged));
+    return card("True rate", null, flagged, h("p.cut", `The true rate shows after ${draw?.fewest ?? "some"} labels.`));
   }
   const row = (label, estimate) => h("div", h("dt", label), h("dd", share(estimate, "label")));
   const halving =
@@ -97,7 +99,7 @@ function findings({ findings: found, draw }) {
       : `About ${format.count(found.to_halve)} more labels would halve the interval.`;
   const isShort = draw && found.to_halve > draw.answers - draw.labelled - draw.unsure;
   return card(
-    "Hallucinated answers",
+    "True rate",
     period(found),
     rates(found),
     h(

@@ -11,6 +11,7 @@ import {
   empty,
   estimated,
   health,
+  levelOf,
   opening,
   ranges,
   seriesHead,
@@ -68,7 +69,7 @@ export function render({ series, focus, kept }, params, reload) {
 function banner(alert, series, reload) {
   const show = format.valueOf(alert);
   const subject = `${{ hallucinated: "Answers flagged as hallucinated", refused: "Refused answers" }[alert.signal] ?? format.signalName(alert)} `;
-  const range = format.interval({ low: alert.present_low, high: alert.present_high }, show);
+  const range = format.interval(levelOf(alert), show);
   const learned = series.alerts.filter((each) => each.learned && !each.ended_at);
   const change = alert.version
     ? `reached ${show(alert.present)} in ${alert.version}, against ${show(alert.usual)} in ${alert.baseline}`
@@ -79,7 +80,8 @@ function banner(alert, series, reload) {
   const state = alert.ended_at
     ? [ENDINGS[alert.ending], " at ", time(alert.ended_at), "."]
     : [`Severity: ${alert.severity}.`];
-  const suspect = suspects.length > 0 &&
+  const suspect = !alert.version &&
+    suspects.length > 0 &&
     series.variants.length > 1 && [" It shows in ", h("b", suspects.map(variantName).join(" and ")), "."];
   return h(
     `section.banner${alert.ended_at ? ".ended" : ""}`,
@@ -158,10 +160,11 @@ function signalCard(signal, series) {
   const detectable =
     signal.detectable &&
     h("small.detectable", `A change of ${show(signal.detectable).replace("%", " points")} would show within an hour`);
-  const firing = own.find((alert) => !alert.ended_at);
-  const lately = firing
-    ? { value: firing.present, low: firing.present_low, high: firing.present_high, answers: firing.answers }
-    : signal.lately;
+  // VersionWorse has the figures of one version, and this chart has those of all.
+  const firing = own.find((alert) => !alert.ended_at && !alert.version);
+  const lately = firing ? levelOf(firing) : signal.lately;
+  // Scores and refusals move so little that a band would fill their charts.
+  const band = signal.signal === "hallucinated" ? [lows, highs].map((each) => ({ values: each, edge: true })) : [];
   const figures = h(
     "dl.levels",
     h("div", h("dt", `In ${series.range}`), h("dd", estimated(signal.estimate, show))),
@@ -172,8 +175,7 @@ function signalCard(signal, series) {
     ...series,
     label: `${name} over time, ${show(signal.mean)} on average`,
     lines: [
-      { values: lows, edge: true },
-      { values: highs, edge: true },
+      ...band,
       { values: values.map(() => usual), colour: "muted", dashed: true },
       { values, colour: firing ? "bad" : "accent" },
     ],
@@ -240,7 +242,7 @@ function alerts(series) {
       alert.signal === "score" && h("small", alert.criterion),
     ],
     time(alert.started_at),
-    `${format.valueOf(alert)(alert.usual)} → ${format.valueOf(alert)(alert.present)}`,
+    h("span.change", format.valueOf(alert)(alert.usual), " →", estimated(levelOf(alert), format.valueOf(alert))),
     alert.ended_at ? [ENDINGS[alert.ending], " at ", time(alert.ended_at)] : health("firing"),
   ];
   return (
@@ -267,7 +269,7 @@ function worstAnswers({ tenant, domain }, kept) {
 function trueRate({ tenant, domain, review }) {
   const open = h("a", { href: link("review", { tenant, domain }) }, "Review");
   const why = "These charts show what the judge flagged. Label some random answers to learn the true rate.";
-  return card("Hallucinated answers", open, review && rates(review), h("p.cut", review ? period(review) : why));
+  return card("True rate", open, review && rates(review), h("p.cut", review ? period(review) : why));
 }
 
 function tenants({ tenants, all_tenants, domain }) {

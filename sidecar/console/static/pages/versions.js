@@ -3,7 +3,7 @@ import { action, confirmed } from "../actions.js";
 import { get, post } from "../api.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { card, cutNotice, empty, estimated, seriesHead, seriesName, table, time } from "../parts.js";
+import { card, cutNotice, empty, estimated, levelOf, seriesHead, seriesName, table, time } from "../parts.js";
 import { link, linkWith } from "../route.js";
 
 const VERDICTS = {
@@ -64,7 +64,7 @@ function comparison(found, { tenant, domain }) {
 
 function signalRow(each) {
   const show = format.valueOf(each);
-  const size = (value) => (each.signal === "score" ? value.toFixed(3) : `${(value * 100).toFixed(1)}%`);
+  const size = (value) => (each.signal === "score" ? value.toFixed(3) : (value * 100).toFixed(1));
   const signed = (value) => `${value < 0 ? "−" : "+"}${size(Math.abs(value))}`;
   const { difference } = each;
   return [
@@ -73,7 +73,12 @@ function signalRow(each) {
     estimated(each.candidate, show),
     difference.value == null
       ? show(null)
-      : h("span.estimate", h("strong", signed(difference.value)), " ", h("small", format.interval(difference, signed))),
+      : h(
+          "span.estimate",
+          h("strong", signed(difference.value), each.signal !== "score" && " points"),
+          " ",
+          h("small", format.interval(difference, signed)),
+        ),
     verdict(each.verdict),
   ];
 }
@@ -91,7 +96,13 @@ function alerts(firing, reload) {
     return [
       h("a.name", { href: link("series", { tenant, domain, alert: alert.id }) }, seriesName(alert)),
       h("a.name", { href: linkWith({ tenant, domain, baseline, candidate: version }) }, h("bdi", version)),
-      [`${format.signalName(alert)}: ${show(alert.present)}, against ${show(alert.usual)} for `, h("bdi", baseline)],
+      h(
+        "span",
+        `${format.signalName(alert)}: `,
+        estimated(levelOf(alert), show),
+        ` against ${show(alert.usual)} for `,
+        h("bdi", baseline),
+      ),
       action("Accept", accept),
     ];
   };
@@ -100,7 +111,7 @@ function alerts(firing, reload) {
 
 function question(params) {
   const field = (name) =>
-    h("label", `${format.capital(name)} `, h("input", { name, required: true, value: params[name] }));
+    h("label", `${format.capital(name)} `, h("input.setting", { name, required: true, value: params[name] }));
   const onsubmit = (event) => {
     event.preventDefault();
     location.hash = linkWith(Object.fromEntries(new FormData(event.target)));
