@@ -45,6 +45,12 @@ async def read_override(store: Expiring, sample: Sample, now: float) -> Override
     return _decode(value) if value else None
 
 
+async def read_labels(store: Expiring, keys: Sequence[str], now: float) -> list[Label | None]:
+    """The label for each `content_key`."""
+    values = await store.fetch(_COLLECTION, keys, now) if keys else []
+    return [_decode(value).label if value else None for value in values]
+
+
 async def write_override(store: Expiring, sample: Sample, override: Override | None, now: float, lasts: float) -> None:
     if override is None:
         await store.delete(_COLLECTION, [content_key(sample)])
@@ -60,9 +66,10 @@ async def erase_overrides(store: Expiring, tenant: str) -> int:
 async def apply_overrides(store: Expiring, results: Sequence[Result], now: float) -> list[Result]:
     """The results, each changed to agree with the label that an equal exchange has."""
     keys = {place: content_key(result.sample) for place, result in enumerate(results) if is_scored(result)}
-    values = await store.fetch(_COLLECTION, list(keys.values()), now) if keys else []
-    labels = {place: _decode(value).label for place, value in zip(keys, values, strict=True) if value}
-    return [_overruled(result, labels[place]) if place in labels else result for place, result in enumerate(results)]
+    labels = dict(zip(keys, await read_labels(store, list(keys.values()), now), strict=True))
+    return [
+        _overruled(result, label) if (label := labels.get(place)) else result for place, result in enumerate(results)
+    ]
 
 
 def _overruled(result: Result, label: Label) -> Result:

@@ -11,7 +11,7 @@ from sidecar.core.errors import StoreUnavailable
 from sidecar.core.records import Sample
 from sidecar.core.results import labels_json
 from sidecar.examples.excerpts import evidence_name, excerpt
-from sidecar.examples.overrides import content_key, read_override
+from sidecar.examples.overrides import content_key, read_labels
 from sidecar.examples.picker import HELD
 from sidecar.examples.recent import Recent, RecentExchange, last_answer
 from sidecar.examples.repository import Example, Examples
@@ -30,11 +30,10 @@ async def answer(request: ApiRequest) -> dict[str, Any]:
         with suppress(StoreUnavailable):
             await examples_of(request).copy_to([example], HELD)
     result, sample, exchange = example.result, example.result.sample, example.exchange
-    override = await read_override(request.store, sample, request.now)
+    (head,) = await with_labels(request, [headline(example)])
     return labels_json(sample) | {
-        **headline(example),
+        **head,
         **exchange_json(sample),
-        "label": override.label if override else example.label,
         "exchange_id": sample.id,
         "reason": result.reason,
         "temperature": result.temperature,
@@ -62,6 +61,12 @@ def examples_of(request: ApiRequest) -> Examples:
 def headline(example: Example) -> dict[str, Any]:
     names = {"id": example.id, **example.series._asdict(), "content": content_key(example.result.sample)}
     return names | {"grade": example.grade if example.result.assessments else None, "label": example.label}
+
+
+async def with_labels(request: ApiRequest, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A label of any equal exchange counts as each headline's own."""
+    labels = await read_labels(request.store, [row["content"] for row in rows], request.now)
+    return [row | {"label": label or row["label"]} for row, label in zip(rows, labels, strict=True)]
 
 
 def exchange_json(sample: Sample) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from sidecar.alerts import repository
-from sidecar.console.api.answer import examples_of, headline
+from sidecar.console.api.answer import examples_of, headline, with_labels
 from sidecar.console.api.overview import alert_json
 from sidecar.console.api.series import focus_of
 from sidecar.console.causes.sources import sources_in_excess
@@ -75,7 +75,8 @@ async def _answers(request: ApiRequest) -> tuple[dict[str, Any], list[Example]]:
         }
         return page, [same[0] for same in groups[:_LISTED]]
 
-    return await asyncio.to_thread(work)
+    page, listed = await asyncio.to_thread(work)
+    return page | {"answers": await with_labels(request, page["answers"])}, listed
 
 
 async def labels(request: ApiRequest) -> bytes:

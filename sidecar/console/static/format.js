@@ -38,6 +38,10 @@ export function when(time) {
   return day(time) === day(Date.now() / 1000) ? hour(time) : `${day(time)}, ${hour(time)}`;
 }
 
+/** From one time to another. The second has its day unless the first has the same. */
+export const period = (since, until) =>
+  `${when(since)} to ${day(since) === day(until) ? "" : `${day(until)}, `}${hour(until)}`;
+
 export function duration(length) {
   const [unit, size] = [
     ["day", 86400],

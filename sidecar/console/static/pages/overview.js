@@ -165,7 +165,7 @@ function cells(row) {
 
 function reviewed({ tenant, domain, review }) {
   const { true_rate: rate, since, until } = review;
-  const title = `From ${format.counted(rate.answers, "label")}, for ${format.when(since)} to ${format.when(until)}`;
+  const title = `From ${format.counted(rate.answers, "labelled answer")}, for ${format.period(since, until)}`;
   const label = `true rate ${format.percent(rate.value)} (${format.interval(rate, format.percent)})`;
   return h("a.reviewed", { href: link("review", { tenant, domain }), title }, label);
 }

@@ -3,7 +3,7 @@ import { action } from "../actions.js";
 import { get, post } from "../api.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { card, empty, figure, seriesHead, share, time } from "../parts.js";
+import { card, empty, figure, seriesHead, share } from "../parts.js";
 import { linkWith, remember } from "../route.js";
 import { conversation, evidenceTexts } from "./conversation.js";
 
@@ -80,19 +80,19 @@ export function rates(found) {
     );
   return h(
     "dl.figures",
-    rate("Hallucinated", found.true_rate, "label"),
+    rate("Hallucinated", found.true_rate, "labelled answer"),
     rate("The judge flagged", found.flagged, "answer"),
   );
 }
 
-export const period = ({ since, until }) => [time(since), " to ", time(until)];
+export const period = ({ since, until }) => format.period(since, until);
 
 function findings({ findings: found, draw }) {
   if (!found) {
     const flagged = draw && h("p", "The judge flagged ", share(draw.flagged));
     return card("True rate", null, flagged, h("p.cut", `The true rate shows after ${draw?.fewest ?? "some"} labels.`));
   }
-  const row = (label, estimate) => h("div", h("dt", label), h("dd", share(estimate, "label")));
+  const row = (label, estimate) => h("div", h("dt", label), h("dd", share(estimate, "labelled answer")));
   const halving =
     found.to_halve == null
       ? "More labels alone cannot halve the interval: the judge has seen too few answers."

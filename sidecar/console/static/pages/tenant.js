@@ -14,7 +14,7 @@ const NAMES = {
 };
 const HINTS = {
   temperature: "0.1 to 1",
-  hallucination: "partial, minor or none",
+  hallucination: "partial, minor, none",
   sample_rate: "0 to 1",
   budget: "US$",
 };

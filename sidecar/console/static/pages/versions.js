@@ -3,7 +3,7 @@ import { action, confirmed } from "../actions.js";
 import { get, post } from "../api.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { card, cutNotice, empty, estimated, levelOf, seriesHead, seriesName, table, time } from "../parts.js";
+import { card, cutNotice, empty, estimated, levelOf, seriesHead, seriesName, table } from "../parts.js";
 import { link, linkWith } from "../route.js";
 
 const VERDICTS = {
@@ -50,7 +50,7 @@ function comparison(found, { tenant, domain }) {
       h("a.name", { href: link("versions", { tenant, domain: found.domain }) }, h("bdi", found.domain)),
       ` · ${format.counted(found.tenants, "tenant")}. `,
     ];
-  const when = found.since && ["Side by side from ", time(found.since), " to ", time(found.until), ". "];
+  const when = found.since && `Side by side from ${format.period(found.since, found.until)}. `;
   const needed =
     found.answers_needed > 0 && `About ${format.counted(found.answers_needed, "more answer")} would decide it. `;
   const columns = ["Signal", "#Baseline", "#Candidate", "#Difference", "Verdict"];
