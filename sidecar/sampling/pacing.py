@@ -18,6 +18,8 @@ _BURST, _BURST_SLACK = 0.1, 0.9
 """Nothing is thinned while the last hour asked for under a tenth of the limit, unless spending is that far ahead."""
 _CALM_PART = 0.35
 """A calm series gets this part of its share. The rest is kept for series under suspicion."""
+_EVEN_PART = 0.5
+"""No chance is below this part of an even one, or a flood among many small series would go unseen."""
 _FULL_SUSPICION = 5.0
 """The stronger the suspicion, the more of the reserve it may spend. From this strength, all of it."""
 _EXTRA_SLACK = 0.8
@@ -53,6 +55,7 @@ class Pacer:
         self._cost_ratio = 1.0
         self._total = self._since_review = 0.0
         self._share = math.inf
+        self._least_chance = 1.0
         self._reviewed = -math.inf
 
     def chance(self, series: str, slack: float, now: float, suspicion: float = 0, replicas: float = 1) -> float:
@@ -68,7 +71,7 @@ class Pacer:
         # What an incident spends comes out of the reserve, so a calm series keeps its pace as the slack falls.
         part = _CALM_PART / min(max(slack, _CALM_PART), 1)
         # A series that is only just too busy gives up little for the reserve.
-        affordable = self._share / demand
+        affordable = min(max(self._share / demand, self._least_chance), 1)
         return affordable * (part + (1 - part) * affordable)
 
     def note_demand(self, series: str, estimate: float, exchanges: float = 1) -> None:
@@ -99,3 +102,4 @@ class Pacer:
         supply = _MEMORY / DAY * max(slack, slack**2) / replicas
         self._share = fair_share(demands, supply, counts)
         self._total, self._since_review, self._reviewed = sum(map(mul, demands, counts)), 0.0, now
+        self._least_chance = _EVEN_PART * supply / max(self._total, supply, 1e-12)

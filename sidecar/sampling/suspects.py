@@ -10,6 +10,7 @@ from sidecar.core.time import DAY, MINUTE
 from sidecar.ledger.entries import Entry
 from sidecar.ledger.signals import Scoring
 from sidecar.sampling.suspicion import Suspect, Suspicion
+from sidecar.store.damage import intact
 from sidecar.store.journal import Documents, Writes
 from tcva.judges.settings import LOCAL
 
@@ -29,8 +30,8 @@ class SuspicionProjection:
 
     async def load(self, store: Documents) -> None:
         state, suspects = await store.read([_STATE, _SUSPECTS])
-        self._series = _decode_state(state) if state else {}
-        self._suspects = _decode_suspects(suspects) if suspects else {}
+        self._series = intact(_decode_state, state, "record of suspicion") or {}
+        self._suspects = intact(_decode_suspects, suspects, "list of suspects") or {}
 
     def mark(self, entries: list[Entry], now: float) -> list[Entry]:
         return entries
@@ -73,7 +74,7 @@ class Suspects:
 
     async def refresh(self, store: Documents) -> None:
         (content,) = await store.read([_SUSPECTS])
-        listed = _decode_suspects(content) if content else {}
+        listed = intact(_decode_suspects, content, "list of suspects") or {}
         self._drawn = {key: count for key, count in self._drawn.items() if listed.get(key) == self._listed[key]}
         self._listed = listed
 

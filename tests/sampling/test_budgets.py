@@ -42,6 +42,11 @@ def test_floods_share_equally_and_leave_room_for_a_quiet_series():
     assert 0.75 < granted["a"] / granted["c"] < 1.33
 
 
+def test_a_flood_among_many_small_series_gets_more_than_their_share():
+    granted = spend_a_day(600, {"flood": 600} | dict.fromkeys(map(str, range(100)), 2))
+    assert 100 < granted["flood"] < 300
+
+
 def test_a_thousand_small_series_are_watched_all_day():
     granted = spend_a_day(2400, dict.fromkeys(map(str, range(1000)), 1))
     assert all(sum(granted[str(series), hour] for series in range(1000)) >= 20 for hour in range(24))

@@ -134,12 +134,16 @@ def _signal_json(signal: Signal, sums: Floats, status: SeriesStatus | None) -> d
     watched = (each for each in (status.signals if status else ()) if each.alert.signal(each.criterion) == signal)
     baseline = next(watched, None)
     whole, points = estimate(sums.sum(axis=1)).to_json(), estimates_json(sums)
+    lately = _lately(baseline.present, baseline.answers) if baseline and baseline.present is not None else None
+    if lately and status and status.tenant is None:
+        # The detector counts judged answers, which is no share of a domain whose tenants are sampled unevenly.
+        lately = estimate(sums[:, -2:].sum(axis=1)).to_json()
     fields = {"values": "value", "lows": "low", "highs": "high", "answers": "answers"}
     return signal.to_json() | {
         "mean": whole["value"],
         "estimate": whole,
         **{name: getattr(baseline, name, None) for name in ("usual", "present", "detectable")},
-        "lately": _lately(baseline.present, baseline.answers) if baseline and baseline.present is not None else None,
+        "lately": lately if lately and lately["answers"] else None,
         **{name: [each[field] for each in points] for name, field in fields.items()},
     }
 
