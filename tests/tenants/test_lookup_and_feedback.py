@@ -9,6 +9,7 @@ from sidecar.pipeline import feedback
 from tests.console.exchanges import FACT, INVENTION, exchange, invented
 from tests.support.sidecar import outcomes
 from tests.tenants.client import Client
+from tests.traces import builders
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 SCOPE = {"tenant": "acme", "domain": "billing"}
@@ -139,3 +140,19 @@ async def test_an_answer_that_the_budget_left_out_is_kept_and_is_judged_only_wit
     assert (outcomes(ledger), scored(ledger)) == ({"skipped:budget": 2}, 0)
     assert (await api.get("answer", id="first"))["answer"] == f"{FACT} {INVENTION}"
     assert (await api.get("lookup", id="second"))["exchanges"][0]["hallucinated"]
+
+
+async def test_a_trace_that_was_left_out_is_judged_when_its_thumb_comes_first(serve):
+    running = await serve(sample_rate=1e-9, feedback={"hold_unsampled": True}, traces={"settle": 0.1})
+    api, now = Client(running), time.time() - builders.NOW
+    assert (await vote(api, {"trace_id": builders.TRACE.hex().upper()}))["waiting"] == 1
+    spans = builders.root(at=now - 3, lasts=2), builders.chat(answer=INVENTION, at=now - 2)
+    body = builders.otlp(builders.retrieval(FACT, at=now - 3), *spans).value
+    assert (await running.request("/v1/traces", body, Content_Type="application/x-protobuf")).status == 200
+
+    async def judged():
+        reply = await running.request(f"/api/lookup?id={builders.TRACE.hex()}")
+        return [row for row in (await reply.json()).get("exchanges", ()) if row["hallucinated"]]
+
+    (row,) = await api.until(judged)
+    assert (row["feedback"], row["answer"], await api.settled()) == ("down", INVENTION, {})

@@ -1,5 +1,6 @@
 import asyncio
 
+from sidecar.alerts.severity import severity_of
 from sidecar.commands.erasure import erase_tenant
 from sidecar.config import Config
 from sidecar.config.policy import Policies
@@ -62,7 +63,7 @@ async def test_settings_lie_over_the_files_on_every_replica_and_outlast_a_reload
 
 def test_stored_settings_do_not_list_a_tenant_for_paging_and_can_raise_the_sample_rate():
     policies = Policies(Config(sample_rate=0.1), {"acme": StoredSettings(temperature=0.2, sample_rate=0.6)})
-    assert (policies.config.tenants, policies.highest_sample_rate) == ({}, 0.6)
+    assert (severity_of(policies, ("acme", "chat"), lambda: False), policies.highest_sample_rate) == ("warning", 0.6)
 
 
 async def test_a_tenants_token_sets_only_its_own_temperatures_within_bounds(serve, tokens):
