@@ -26,7 +26,7 @@ def test_a_thumbed_down_turn_is_found_from_the_search_and_its_tenant_saves_a_tem
 
     page.get_by_role("link", name="Series").click()
     page.get_by_role("link", name="Feedback").click()
-    expect(page.locator(".estimate strong")).to_have_text("100%")
+    expect(page.locator(".card", has_text="Thumbed down").locator(".estimate strong")).to_have_text("100%")
     expect(page.locator("mark.none")).to_have_text(INVENTION)
     page.get_by_role("link", name="To fix").click()
     expect(page.locator(".topic summary")).to_contain_text(f"{MARKUP}2")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import groupby
+from statistics import median
 from typing import NamedTuple
 
 from sidecar.console.report.figures import Json
@@ -29,9 +30,11 @@ class Chart(NamedTuple):
 def chart(report: Json, signal: Json, domain: str | None) -> Chart:
     """One signal by day. With no domain it marks the incidents and changes of them all."""
     daily, is_score = signal["daily"], signal["signal"] == "score"
-    # The scale starts from the good end. It fits the values, and cuts off the wide interval of a day with few answers.
-    losses = [abs(is_score - each["value"]) for each in daily if each["answers"]]
-    reach = next((each for each in _SCALES if each >= 1.4 * max(losses, default=0)), 1)
+    # The scale starts from the good end. It fits every value, and the interval of a typical day.
+    judged = [each for each in daily if each["answers"]]
+    worst = max(abs(is_score - each["value"]) for each in judged)
+    typical = median(1 - each["low"] if is_score else each["high"] for each in judged)
+    reach = next((each for each in _SCALES if each >= 1.2 * max(worst, typical)), 1)
     lowest = 1 - reach if is_score else 0
 
     def x(day: float) -> float:
