@@ -33,7 +33,7 @@ export function render(data) {
 function topic({ example, answers, stood_for, kinds, questions, all_questions, last_at }, data) {
   const counts = Object.entries(kinds).map(([kind, count]) => `${format.count(count)} ${KINDS[kind]}`);
   const sampled = stood_for > answers && `about ${format.count(stood_for)} in all traffic`;
-  const facts = [...counts, sampled, `last ${format.ago(last_at)}`].filter(Boolean).join(" · ");
+  const facts = [...counts, sampled, `latest: ${format.ago(last_at)}`].filter(Boolean).join(" · ");
   const question = ({ question: asked, tenant, id, answers: times }) =>
     h(
       "li",
