@@ -1,6 +1,7 @@
 """The summary must always say what the ledger says."""
 
 import random
+import time
 from uuid import uuid4
 
 import numpy as np
@@ -13,14 +14,17 @@ from sidecar.console.api.coverage import coverage
 from sidecar.console.api.overview import overview
 from sidecar.console.api.series import series
 from sidecar.console.api.strictness import strictness
+from sidecar.console.api.troubles import troubles
 from sidecar.console.request import RANGES, ApiRequest, Query
 from sidecar.console.rollup import summary
 from sidecar.console.rollup.projection import SummaryProjection
 from sidecar.core.results import Outcome
 from sidecar.core.time import DAY, HOUR
+from sidecar.http.access import Caller
 from sidecar.ledger.entries import Entry
 from sidecar.ledger.writer import LedgerWriter
 from sidecar.store.inbox import FinishedJob, Timing
+from sidecar.telemetry.troubles import Trouble, TroubleReporter
 from tcva.estimates import mean_of
 from tcva.judgement import Usage
 from tcva.scoring import score_tally
@@ -231,3 +235,14 @@ async def test_a_tenants_coverage_names_sampling_and_a_backfill(store):
     }.items():
         gaps = (await coverage(world.request(tenant=tenant)))["gaps"]
         assert [(each["gap"], each["count"]) for each in gaps] == expected
+
+
+async def test_a_tenant_learns_that_a_judge_is_down_and_nothing_of_the_config(store):
+    found = [Trouble("config", "tenants.birch: unknown key"), Trouble("judge", "the key for birch-model is wrong")]
+    for _ in range(2):
+        await TroubleReporter(store, lambda: found).report()
+    request = World(store).request(time.time())
+    shown = (await troubles(request))["troubles"]
+    assert [(each["kind"], each["replicas"]) for each in shown] == [("judge", 2), ("config", 2)]
+    shown = (await troubles(request._replace(caller=Caller("acme"))))["troubles"]
+    assert [(each["kind"], each["detail"]) for each in shown] == [("judge", None)]

@@ -23,7 +23,7 @@ RULES = {
     "domains": {"medical": {"temperature": "strict"}, "chat": {"temperature": "lenient"}},
     "tenants": {"acme": {"temperature": 0.3}},
 }
-HISTORY, INCIDENT, CANARY_RUNS = 23 * HOUR, 40 * MINUTE, 8 * HOUR
+HISTORY, INCIDENT, CANARY_RUNS = 22 * HOUR, 40 * MINUTE, 8 * HOUR
 CANARY_SHARE = 0.1
 
 _FLAWS_EVERY, _REFUSALS_EVERY = {"medical": 37, "support": 23, "chat": 13}, 53

@@ -81,7 +81,7 @@ async def series(request: ApiRequest) -> dict[str, Any]:
         return {
             "tenant": tenant,
             "domain": domain,
-            "health": health_of(status, policy, scored, day.values.any(), flagged.low),
+            "health": health_of(status, policy, scored, bool(day.values.any()), flagged.low),
             "temperature": None if tenant is None else policy.temperature,
             "range": name,
             "since": iso_time(since if tenant else bins.first),
