@@ -17,7 +17,7 @@ from redis.exceptions import NoScriptError
 from benchmarks.speed import traffic
 from benchmarks.speed.pace import JUDGE_SECONDS, RAMP_SECONDS, RATE, send_steadily
 from benchmarks.speed.rig import Figure, check
-from tests.support.services import Redis
+from tests.support.services import Redis, wait_for
 
 COPIES = (1, 4, 8, 12)
 _STEP, _POSITION = 6, 9
@@ -57,56 +57,61 @@ def _pass_on(source, target):
 
 
 def capacity(rig):
-    count = rig.sized(3000)
-    exchanges = [traffic.exchange(number) for number in range(RATE * RAMP_SECONDS + count)]
+    ramp = RATE * RAMP_SECONDS
+    exchanges = [traffic.exchange(number) for number in range(ramp + rig.sized(3000))]
     with (
         Recorder() as recorder,
         rig.deployment("otlp_traces", delay=JUDGE_SECONDS, redis_url=recorder.in_front_of) as deployment,
     ):
         deployment.work_off([traffic.otlp(traffic.trace(traffic.exchange(-1), -1, time.time()))])
-        check(send_steadily(deployment, exchanges) > 0.99 * RATE, "the load generator fell behind")
-        until = time.monotonic()
-        check(deployment.ended() > len(exchanges) - RATE * RAMP_SECONDS, "the replica fell behind")
+        began = time.monotonic()
+        send_steadily(deployment, exchanges)
+        deployment.wait_until_ended(len(exchanges) + 1)
+        check(deployment.metric("tcva_exchanges_total", outcome="judged") > 0.99 * len(exchanges), "not all judged")
         recorder.shutdown()
-    commands = [(when - until, command) for when, command in recorder.commands if when < until]
+    commands = [(when - began, command) for when, command in recorder.commands]
+    # The last traces end after the sending has stopped, so they are left out like the first.
+    marks = ramp / 2, 0.8 * len(exchanges)
     for copies in COPIES:
         with Redis(rig.folder()) as redis:
-            rate, cores = _play(redis, commands, copies, count / RATE)
-        measured = (
-            f"**{rate:.0f}** judged traces a second on **{cores:.0%}** of a core, {cores / rate * 1e3:.2f} ms each"
+            wall, ended, cpu = _play(redis, commands, copies, marks)
+        measured = f"**{ended / wall:.0f}** judged traces a second on **{cpu / wall:.0%}** of a core"
+        yield Figure(
+            f"One Redis, with the commands of {copies} replicas", f"{measured}, {cpu / ended * 1e3:.2f} ms each"
         )
-        yield Figure(f"One Redis, with the commands of {copies} replicas", measured)
 
 
-def _play(redis, commands, copies, seconds):
-    """The rate and the server's cores over the last `seconds` of the recording, whose times end at 0."""
-    client, end = redis.client(), time.monotonic() + RAMP_SECONDS + seconds + 1
+def _play(redis, commands, copies, marks):
+    """The seconds, traces and server's CPU seconds between two marks, which count each copy's ended traces."""
+    client, start = redis.client(socket_timeout=120), time.monotonic() + 1
 
-    def reading(at):
-        time.sleep(max(0, at - time.monotonic()))
-        ended = sum(client.xinfo_stream(f"copy{copy}:journal")["entries-added"] for copy in range(copies))
+    def ended():
+        journals = (f"copy{copy}:journal" for copy in range(copies))
+        return sum(client.xinfo_stream(each)["entries-added"] for each in journals if client.exists(each))
+
+    def reading(mark):
+        wait_for(lambda: ended() >= mark * copies, "the copies to reach the mark", timeout=600, interval=0.5)
         cpu = client.info("cpu")
         used = sum(cpu[f"used_cpu_{kind}{whose}"] for kind in ("sys", "user") for whose in ("", "_children"))
-        return time.monotonic(), ended, used
+        return time.monotonic(), ended(), used
 
     with ThreadPoolExecutor(copies) as pool:
-        playing = [pool.submit(_play_copy, redis, commands, copy, end + copy / copies) for copy in range(copies)]
-        first, last = reading(end - seconds), reading(end)
+        playing = [pool.submit(_play_copy, redis, commands, copy, start + copy / copies) for copy in range(copies)]
+        first, last = map(reading, marks)
         for each in playing:
             each.result()
-    wall, ended, cpu = (after - before for before, after in zip(first, last, strict=True))
-    return ended / wall, cpu / wall
+    return (after - before for before, after in zip(first, last, strict=True))
 
 
-def _play_copy(redis, commands, copy, end):
-    connection, position = redis.client().connection_pool.get_connection(), b""
+def _play_copy(redis, commands, copy, start):
+    connection, position = redis.client(socket_timeout=120).connection_pool.get_connection(), b""
     for when, command in commands:
         words = [b"copy%d:" % copy + word[5:] if word.startswith(b"tcva:") else word for word in command]
         step = words[_STEP] if words[0].startswith(b"EVAL") else None
         # The server numbers journal entries by its clock, so a commit must name this run's position.
         if step == b"commit" and words[_POSITION]:
             words[_POSITION] = position
-        time.sleep(max(0, end + when - time.monotonic()))
+        time.sleep(max(0, start + when - time.monotonic()))
         connection.send_packed_command([hiredis.pack_command(tuple(words))])
         with suppress(NoScriptError):
             reply = connection.read_response()

@@ -126,7 +126,12 @@ def _connect(config: RedisConfig) -> Redis | RedisCluster:
     if config.cluster:
         options.pop("connection_class", None)
         # The configured name is kept for finding the nodes again, in case all of their addresses change.
-        of_cluster = {"host": "localhost", "ssl": tls, "require_full_coverage": False, "dynamic_startup_nodes": False}
+        of_cluster: dict[str, Any] = {
+            "host": "localhost",
+            "ssl": tls,
+            "require_full_coverage": False,
+            "dynamic_startup_nodes": False,
+        }
         return RedisCluster(**shared | of_cluster | options)
     if not (sentinel := config.sentinel):
         pool = BlockingConnectionPool(max_connections=_MOST_CONNECTIONS, timeout=_TIMEOUT, **shared | options)
