@@ -78,9 +78,11 @@ class Phoenix(Service):
 
 @pytest.mark.timeout(900)
 def test_phoenix_shows_the_score_and_its_exports_are_read(python, started, tmp_path):
-    url = f"http://{started(Phoenix(tmp_path / 'phoenix')).address}"
+    phoenix = Phoenix(tmp_path / "phoenix")
+    url = f"http://{phoenix.address}"
     config = {"phoenix": url, "judge": started(ScriptedLLM()).judge, "traces": {"settle": 0.2}}
-    sidecar = started(Sidecar(tmp_path / "sidecar", config))
+    sidecar = started(Sidecar(tmp_path / "sidecar", config)).ready()
+    started(phoenix)  # The judge loads meanwhile.
     captures = [CAPTURES / f"openinference-{name}.traces.pb" for name in ("llamaindex/query_engine", "agno/tool_call")]
     expected = {sample.span_id: sample.exchange for sample in read_files(captures, [], reader())}
     for path in captures:
