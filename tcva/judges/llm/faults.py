@@ -80,6 +80,8 @@ def classify(error: ProviderError, settings: JudgeSettings, provider: str) -> Ex
             f"the key for {name} is missing or wrong: set the provider's usual variable, such as "
             f"{provider.upper()}_API_KEY, or the judge's api_key_env or api_key_file",
         )
+    if status in (301, 302, 303, 307, 308):
+        return JudgeUnavailable("rejected", f"{name} redirects (HTTP {status}): set api_base to the final address")
     if status == 404:
         return JudgeUnavailable("unknown_model", f"{name} was not found (HTTP 404): check model and api_base")
     if status == 429:

@@ -90,7 +90,8 @@ def describe(settings: JudgeSettings) -> Model:
 
 
 def _provider_and_name(settings: JudgeSettings) -> tuple[str, str]:
-    if settings.model.startswith("openai/"):
+    # With that variable, LiteLLM sends every model's requests to its proxy.
+    if settings.model.startswith("openai/") and not os.environ.get("USE_LITELLM_PROXY"):
         return "openai", settings.model.removeprefix("openai/")
     litellm = load_litellm()
     try:

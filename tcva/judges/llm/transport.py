@@ -25,8 +25,9 @@ Json = dict[str, Any]
 _OPENAI = "https://api.openai.com/v1"
 _PLAIN_PARAMS = {"reasoning_effort", "seed", "extra_body", "extra_headers", "base_model"}
 _READ_BY_LITELLM = (
-    *("OPENAI_ORGANIZATION", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_PROJECT"),
+    *("OPENAI_ORGANIZATION", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_PROJECT", "OPENAI_CUSTOM_HEADERS"),
     *("SSL_VERIFY", "SSL_CERTIFICATE", "SSL_SECURITY_LEVEL", "SSL_ECDH_CURVE"),
+    *("DISABLE_AIOHTTP_TRUST_ENV", "DISABLE_AIOHTTP_TRANSPORT", "LITELLM_HTTP2", "LITELLM_USER_AGENT"),
 )
 _closers: set[asyncio.Task[None]] = set()
 
@@ -72,16 +73,12 @@ def open_transport(settings: JudgeSettings, model: Model) -> Transport:
 class _Direct:
     def __init__(self, settings: JudgeSettings, model: Model) -> None:
         import aiohttp
-        import certifi
 
         self._aiohttp = aiohttp
         base = urlsplit(address(settings) or _OPENAI)
         self._url = base._replace(path=base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions")
         self._proxy = None if urllib.request.proxy_bypass(base.hostname or "") else _proxy_for(base.scheme)
-        self._tls: ssl.SSLContext | bool = True
-        if base.scheme == "https":
-            self._tls = ssl.create_default_context()
-            self._tls.load_verify_locations(os.environ.get("SSL_CERT_FILE") or certifi.where())
+        self._tls = _tls_context() if base.scheme == "https" else True
         params: Json = settings.params
         seed = {"seed": params["seed"]} if "seed" in params else {}
         self._fields = {"model": model.name, **seed, **(params.get("extra_body") or {})}
@@ -137,7 +134,19 @@ async def _close_when_cancelled(session: Any) -> None:
 
 def _proxy_for(scheme: str) -> str | None:
     proxies = urllib.request.getproxies()
-    return proxies.get(scheme) or proxies.get("all")
+    proxy = proxies.get(scheme) or proxies.get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _tls_context() -> ssl.SSLContext:
+    """As in LiteLLM, `SSL_CERT_FILE` replaces the usual certificates, unless there is no such file."""
+    import certifi
+
+    if os.path.isfile(named := os.environ.get("SSL_CERT_FILE", "")):
+        return ssl.create_default_context(cafile=named)
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())
+    return context
 
 
 def _reported_cost(body: Json, headers: Mapping[str, str]) -> float | None:
