@@ -79,7 +79,10 @@ tests:
       - {series: 'tcva_exchanges_total{domain="chat", outcome="failed"}', values: 0+1x120}
       - {series: 'tcva_exchanges_total{domain="chat", outcome="skipped", reason="budget"}', values: 0+1x120}
       - {series: 'tcva_exchanges_total{domain="rare", outcome="judged"}', values: 0+1x10 10x109}
-      - {series: 'tcva_score_count{domain="chat", criterion="faithfulness"}', values: 0+8x120}
+      - {series: 'tcva_weighted_answers_total{domain="chat", criterion="faithfulness"}', values: 0+8x120}
+      - {series: 'tcva_weighted_exchanges_total{domain="chat"}', values: 0+22x120}
+      - {series: 'tcva_draws_total{domain="chat", draw="drawn"}', values: 0+21x120}
+      - {series: 'tcva_draws_total{domain="chat", draw="left_out"}', values: 0+1x120}
       - {series: 'tcva_delay_seconds_bucket{le="5"}', values: 0+20x120}
       - {series: 'tcva_delay_seconds_bucket{le="+Inf"}', values: 0+21x120}
     promql_expr_test:
@@ -115,6 +118,7 @@ tests:
       - {series: 'tcva_exchanges_total{domain="chat", outcome="judged"}', values: 0+2x30}
       - {series: 'tcva_exchanges_total{domain="chat", outcome="failed"}', values: 0+4x30}
       - {series: 'tcva_exchanges_total{domain="chat", outcome="skipped", reason="budget"}', values: 0+4x30}
+      - {series: 'tcva_draws_total{domain="chat", draw="drawn"}', values: 0+6x30}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -132,7 +136,7 @@ tests:
           - exp_labels: {severity: page, judge: gpt}
             exp_annotations: {summary: "The judge gpt is down, and work waits for it", runbook_url: "docs/runbooks.md#judgefailing"}
           - exp_labels: {severity: page}
-            exp_annotations: {summary: The judge fails on 40% of exchanges, runbook_url: "docs/runbooks.md#judgefailing"}
+            exp_annotations: {summary: The judge fails on 66.67% of exchanges, runbook_url: "docs/runbooks.md#judgefailing"}
 
   - name: every queue grows
     interval: 1m
@@ -160,9 +164,11 @@ tests:
       - {series: 'tcva_exchanges_total{domain="silent"}', values: 0+10x120 1200x40}
       - {series: 'tcva_exchanges_total{domain="silent@staging"}', values: 0+10x120 1200x40}
       - {series: 'tcva_exchanges_total{domain="blind"}', values: 0+10x160}
-      - {series: 'tcva_score_count{domain="blind", criterion="faithfulness"}', values: 0+9x120 1081+1x40}
+      - {series: 'tcva_weighted_answers_total{domain="blind", criterion="faithfulness"}', values: 0+9x120 1081+1x40}
+      - {series: 'tcva_weighted_exchanges_total{domain="blind"}', values: 0+10x160}
       - {series: 'tcva_exchanges_total{domain="restarted"}', values: 0+10x160}
-      - {series: 'tcva_score_count{domain="restarted", criterion="faithfulness"}', values: 0+9x100 stale}
+      - {series: 'tcva_weighted_answers_total{domain="restarted", criterion="faithfulness"}', values: 0+9x100 stale}
+      - {series: 'tcva_weighted_exchanges_total{domain="restarted"}', values: 0+10x160}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 100m, exp_samples: []}
       - expr: count by (alertname, domain) (ALERTS{alertstate="firing"})
@@ -247,6 +253,7 @@ tests:
       - {series: 'tcva_exchanges_total{tenant="b", domain="chat", outcome="skipped", reason="budget"}', values: _x40 5x60}
       - {series: 'tcva_exchanges_total{tenant="c", domain="chat", outcome="failed"}', values: _x40 5x60}
       - {series: 'tcva_exchanges_total{tenant="c", domain="chat", outcome="skipped", reason="budget"}', values: _x40 5x60}
+      - {series: 'tcva_draws_total{domain="chat", draw="drawn"}', values: 0+1x39 55+1x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 45m
@@ -295,6 +302,49 @@ tests:
       - {series: tcva_store_up, values: 1x160}
       - {series: 'tcva_exchanges_total{domain="chat", outcome="judged"}', values: 0+10x100 1002+2x60}
       - {series: 'tcva_exchanges_total{domain="chat", outcome="skipped", reason="budget"}', values: _x101 8+8x60}
-      - {series: 'tcva_score_count{domain="chat", criterion="faithfulness"}', values: 0+10x100 1002+2x60}
+      - {series: 'tcva_weighted_answers_total{domain="chat", criterion="faithfulness"}', values: 0+10x160}
+      - {series: 'tcva_weighted_exchanges_total{domain="chat"}', values: 0+10x160}
+      - {series: 'tcva_draws_total{domain="chat", draw="drawn"}', values: 0+10x100 1002+2x60}
+      - {series: 'tcva_draws_total{domain="chat", draw="left_out"}', values: _x101 8+8x60}
     alert_rule_test:
       - {eval_time: 150m, alertname: UnscoredJump}
+
+  - name: a screen that is switched on is no loss of scores, and hides none
+    interval: 1m
+    input_series:
+      - {series: tcva_store_up, values: 1x160}
+      - {series: 'tcva_exchanges_total{domain="sound", outcome="judged"}', values: 0+100x160}
+      - {series: 'tcva_weighted_exchanges_total{domain="sound"}', values: 0+100x160}
+      - {series: 'tcva_weighted_answers_total{domain="sound", criterion="faithfulness"}', values: 0+100x160}
+      - {series: 'tcva_draws_total{domain="sound", draw="drawn"}', values: 0+100x100 10010+10x59}
+      - {series: 'tcva_draws_total{domain="sound", draw="left_out"}', values: _x101 90+90x59}
+      - {series: 'tcva_exchanges_total{domain="blind", outcome="judged"}', values: 0+100x160}
+      - {series: 'tcva_weighted_exchanges_total{domain="blind"}', values: 0+100x160}
+      - {series: 'tcva_weighted_answers_total{domain="blind", criterion="faithfulness"}', values: 0+100x100 10030+30x59}
+      - {series: 'tcva_draws_total{domain="blind", draw="drawn"}', values: 0+10x160}
+      - {series: 'tcva_draws_total{domain="blind", draw="left_out"}', values: 0+90x160}
+      - {series: 'tcva_exchanges_total{domain="thin", outcome="judged"}', values: 0+10x160}
+      - {series: 'tcva_weighted_exchanges_total{domain="thin"}', values: 0+10x160}
+      - {series: 'tcva_weighted_answers_total{domain="thin", criterion="faithfulness"}', values: 0+10x100 1000x59}
+      - {series: 'tcva_draws_total{domain="thin", draw="drawn"}', values: 0+10x100 1000x59}
+      - {series: 'tcva_draws_total{domain="thin", draw="left_out"}', values: _x101 10+10x59}
+    promql_expr_test:
+      - expr: count by (alertname, domain) (ALERTS{alertstate="firing"})
+        eval_time: 150m
+        exp_samples: [{labels: '{alertname="UnscoredJump", domain="blind"}', value: 1}]
+
+  - name: behind the screen, the judge fails on all that it is sent, and the budget pays for half
+    interval: 1m
+    input_series:
+      - {series: tcva_store_up, values: 1x40}
+      - {series: 'tcva_exchanges_total{domain="chat", outcome="judged"}', values: 0+90x40}
+      - {series: 'tcva_exchanges_total{domain="chat", outcome="failed"}', values: 0+5x40}
+      - {series: 'tcva_exchanges_total{domain="chat", outcome="skipped", reason="budget"}', values: 0+5x40}
+      - {series: 'tcva_draws_total{domain="chat", draw="drawn"}', values: 0+5x40}
+      - {series: 'tcva_draws_total{domain="chat", draw="left_out"}', values: 0+95x40}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="JudgeFailing"}', value: 1}
+          - {labels: '{alertname="BudgetSpent"}', value: 1}

@@ -90,17 +90,42 @@ groups:
           )
       - record: domain:tcva_exchanges:increase30m
         expr: sum by (namespace, domain) (domain_reason:tcva_exchanges:increase30m)
-      # Exchanges that the sampling left out say nothing about whether scores are being lost.
-      - record: domain:tcva_drawn:increase30m
-        expr: sum by (namespace, domain) (domain_reason:tcva_exchanges:increase30m{reason!~"budget|not_drawn|overload"})
+      # The screen or a budget may leave most exchanges out, and those say nothing about the judge or about lost scores.
+      - record: draw:tcva_draws:increase15m
+        expr: |
+          sum by (namespace, draw) (
+            increase(tcva_draws_total[15m])
+            or label_replace(min_over_time(tcva_draws_total[15m]) unless tcva_draws_total offset 15m, "part", "first", "", "")
+              unless on (job, instance) instance:tcva_newly_scraped:15m
+          )
+      - record: domain_draw:tcva_draws:increase30m
+        expr: |
+          sum by (namespace, domain, draw) (
+            increase(tcva_draws_total[30m])
+            or label_replace(min_over_time(tcva_draws_total[30m]) unless tcva_draws_total offset 30m, "part", "first", "", "")
+              unless on (job, instance) instance:tcva_newly_scraped:30m
+          )
+      # Domains with enough exchanges to tell, and with enough drawn ones if some are left out.
+      - record: domain:tcva_exchanges_enough:increase30m
+        expr: |
+          domain:tcva_exchanges:increase30m >= 30
+          unless on (namespace, domain) (
+            domain_draw:tcva_draws:increase30m{draw="left_out"} > 0
+            unless on (namespace, domain) domain_draw:tcva_draws:increase30m{draw="drawn"} >= 30
+          )
       - record: domain_criterion:tcva_scored:ratio30m
         expr: |
           sum by (namespace, domain, criterion) (
-            increase(tcva_score_count[30m])
-            or label_replace(min_over_time(tcva_score_count[30m]) unless tcva_score_count offset 30m, "part", "first", "", "")
+            increase(tcva_weighted_answers_total[30m])
+            or label_replace(min_over_time(tcva_weighted_answers_total[30m]) unless tcva_weighted_answers_total offset 30m, "part", "first", "", "")
               unless on (job, instance) instance:tcva_newly_scraped:30m
           )
-          / on (namespace, domain) group_left () (domain:tcva_drawn:increase30m >= 30)
+          / on (namespace, domain) group_left () sum by (namespace, domain) (
+            increase(tcva_weighted_exchanges_total[30m])
+            or label_replace(min_over_time(tcva_weighted_exchanges_total[30m]) unless tcva_weighted_exchanges_total offset 30m, "part", "first", "", "")
+              unless on (job, instance) instance:tcva_newly_scraped:30m
+          )
+          and on (namespace, domain) domain:tcva_exchanges_enough:increase30m
 
       # A namespace is missed for a day after its last replica. Silence the alert if you removed it on purpose.
       - alert: SidecarDown
@@ -157,7 +182,7 @@ groups:
         expr: |
           avg by (namespace, judge) (avg_over_time(tcva_judge_up[5m])) < 0.5
           or (sum by (namespace) (outcome:tcva_exchanges:increase15m{outcome="failed"}) >= 5)
-            / sum by (namespace) (outcome:tcva_exchanges:increase15m) > 0.2
+            / sum by (namespace) (draw:tcva_draws:increase15m{draw="drawn"} > 0) > 0.2
         for: 3m
         labels: {severity: page}
         annotations:
@@ -206,7 +231,9 @@ groups:
       - alert: BudgetSpent
         expr: |
           sum by (namespace, domain) (domain_reason:tcva_exchanges:increase30m{reason="budget"})
-          / domain:tcva_exchanges:increase30m > 0.2
+          / sum by (namespace, domain) (
+            domain_reason:tcva_exchanges:increase30m{reason="budget"} or domain_draw:tcva_draws:increase30m{draw="drawn"}
+          ) > 0.2
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -218,7 +245,7 @@ groups:
             avg_over_time(domain_criterion:tcva_scored:ratio30m[3d] offset 30m) - domain_criterion:tcva_scored:ratio30m
             or avg_over_time(domain_criterion:tcva_scored:ratio30m[3d] offset 30m)
           ) > 0.25
-          and on (namespace, domain) domain:tcva_drawn:increase30m >= 30
+          and on (namespace, domain) domain:tcva_exchanges_enough:increase30m
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -57,6 +57,12 @@ class Metrics:
         self.weighted_hallucinated = counter(
             "weighted_hallucinated_answers", "The answers that the hallucinated ones stand for.", *_SERIES
         )
+        self.weighted_exchanges = counter(
+            "weighted_exchanges", "The exchanges in all the traffic that those which ended stand for.", "domain"
+        )
+        self.draws = counter(
+            "draws", "Exchanges with an answer to judge: drawn for the rates, or left_out of them.", "domain", "draw"
+        )
         self.exchanges = counter(
             "exchanges",
             "Exchanges that ended: judged, or skipped or failed with a reason.",
@@ -133,6 +139,9 @@ class Metrics:
             self._unshown.add(series)
         self._last_seen[series] = now
         self.exchanges.labels(*series, entry.outcome, entry.reason).inc()
+        self.weighted_exchanges.labels(series.domain).inc(entry.weight)
+        if result.sample.exchange:
+            self.draws.labels(series.domain, "drawn" if entry.weight else "left_out").inc()
         if entry.tallies:
             self.delay.observe(max(now - entry.time, 0))
         if entry.cached:
@@ -201,6 +210,9 @@ class Metrics:
 
     def _forget(self, series: Series) -> None:
         del self._last_seen[series]
+        if all(each.domain != series.domain for each in self._last_seen):
+            for of_domain in (self.weighted_exchanges, self.draws):
+                of_domain.remove_by_labels({"domain": series.domain})
         self._of_criterion = {key: value for key, value in self._of_criterion.items() if key[0] != series}
         counts = self.score, self.claims, self.hallucinated, self.exchanges, self.unscored, self.feedback
         weighted = self.weighted_answers, self.weighted_score, self.weighted_hallucinated

@@ -21,6 +21,9 @@ async def test_the_rate_includes_what_the_screen_misses_and_not_its_false_flags(
     assert found.answers <= 2000 / 5 + 10
     weighted = metric_sum(shown, "tcva_weighted_answers_total", criterion="faithfulness")
     assert metric_sum(shown, "tcva_weighted_hallucinated_answers_total") / weighted == pytest.approx(found.value, 1e-4)
+    assert metric_sum(shown, "tcva_weighted_exchanges_total") == pytest.approx(weighted)
+    draws = [metric_sum(shown, "tcva_draws_total", draw=draw) for draw in ("drawn", "left_out")]
+    assert draws == [found.answers, 2000 - found.answers]
     assert metric_sum(shown, "tcva_screen_decisions_total", route="audit_missed") > 20
     assert {result.judge for result in sidecar.results if result.weight} == {"paid"}
     assert not any(result.hallucinated for result in sidecar.results if result.judge == "local")
