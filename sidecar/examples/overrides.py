@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sidecar.core.records import Sample
 from sidecar.core.results import Result
 from sidecar.core.series import digest
+from sidecar.store.damage import intact
 from sidecar.store.expiring import Expiring, ExpiringValue
 from tcva.criteria import FAITHFULNESS
 from tcva.verdicts import RANK, Verdict
@@ -42,13 +43,14 @@ def is_scored(result: Result) -> bool:
 
 async def read_override(store: Expiring, sample: Sample, now: float) -> Override | None:
     (value,) = await store.fetch(_COLLECTION, [content_key(sample)], now)
-    return _decode(value) if value else None
+    return intact(_decode, value, "label")
 
 
 async def read_labels(store: Expiring, keys: Sequence[str], now: float) -> list[Label | None]:
     """The label for each `content_key`."""
     values = await store.fetch(_COLLECTION, keys, now) if keys else []
-    return [_decode(value).label if value else None for value in values]
+    overrides = (intact(_decode, value, "label") for value in values)
+    return [each.label if each else None for each in overrides]
 
 
 async def write_override(store: Expiring, sample: Sample, override: Override | None, now: float, lasts: float) -> None:

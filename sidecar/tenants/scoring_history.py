@@ -10,6 +10,7 @@ from sidecar.core.time import DAY
 from sidecar.ledger import pages
 from sidecar.ledger.entries import Entry
 from sidecar.ledger.signals import Scoring
+from sidecar.store.damage import intact
 from sidecar.store.journal import Documents, Writes
 
 _FOLDER = "scorings"
@@ -21,7 +22,7 @@ _decode = msgpack.Decoder(History).decode
 
 
 async def read_scoring_histories(store: Documents, series: Sequence[Series]) -> list[History]:
-    return [_decode(each) if each else [] for each in await store.read([(_FOLDER, each.key) for each in series])]
+    return [_history(each) for each in await store.read([(_FOLDER, each.key) for each in series])]
 
 
 class ScoringHistory:
@@ -32,7 +33,7 @@ class ScoringHistory:
         self._reviewed: tuple[Policies, int] | None = None
 
     async def load(self, store: Documents) -> None:
-        self._histories = {key: _decode(content) for key, content in (await store.read_folder(_FOLDER)).items()}
+        self._histories = {key: _history(content) for key, content in (await store.read_folder(_FOLDER)).items()}
         self._reviewed = None
 
     def mark(self, entries: list[Entry], now: float) -> list[Entry]:
@@ -61,3 +62,7 @@ class ScoringHistory:
         for key in keys:
             del self._histories[key]
         return {(_FOLDER, key): None for key in keys}
+
+
+def _history(content: bytes | None) -> History:
+    return intact(_decode, content, "record of temperatures") or []

@@ -11,6 +11,7 @@ from msgspec import Struct, json
 from sidecar.config import Config
 from sidecar.config.policy import Policies
 from sidecar.config.stored import StoredSettings
+from sidecar.store.damage import intact
 from sidecar.store.journal import Documents, SharedDocuments, Writes
 
 Author = Literal["operator", "tenant"]
@@ -101,12 +102,13 @@ async def _write(store: SharedDocuments, revision: bytes | None, writes: Writes)
 
 
 @lru_cache(maxsize=4096)
-def _parsed(content: bytes) -> StoredSettings:
-    return StoredSettings.model_validate_json(content)
+def _parsed(content: bytes | None) -> StoredSettings:
+    """Where they are damaged, the config file's apply."""
+    return intact(StoredSettings.model_validate_json, content, "record of a tenant's settings") or StoredSettings()
 
 
 def _decoded(settings: bytes | None, changes: bytes | None) -> Stored:
-    return Stored(_parsed(settings or b"{}"), json.decode(changes or b"[]", type=list[Change]))
+    return Stored(_parsed(settings), intact(json.Decoder(list[Change]).decode, changes, "record of changes") or [])
 
 
 def _latest(changes: list[Change]) -> list[Change]:

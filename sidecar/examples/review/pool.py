@@ -16,6 +16,7 @@ from sidecar.core.series import OTHER, Series, digest
 from sidecar.core.time import DAY, MINUTE
 from sidecar.examples.overrides import is_scored
 from sidecar.examples.picker import MAX_KEPT_BYTES, decode_answer, encode_answer
+from sidecar.store.damage import intact
 from sidecar.store.expiring import Expiring, ExpiringValue
 
 COLLECTION_PREFIX = "review:"
@@ -95,7 +96,11 @@ async def read_pool(store: Expiring, series: Series, policy: Policy, flagged: bo
     latest = _Period.at(now, policy)
     periods = [each for each in (latest._replace(start=latest.start - latest.length), latest) if each.expiry(1) > now]
     stored = [await store.list_latest(each.collection(series, policy, flagged), MOST, now) for each in periods]
-    return await asyncio.to_thread(lambda: _merged([[decode_answer(value) for _, value in each] for each in stored]))
+    return await asyncio.to_thread(lambda: _merged(list(map(_decoded, stored))))
+
+
+def _decoded(stored: list[tuple[str, bytes]]) -> list[Result]:
+    return [result for _, value in stored if (result := intact(decode_answer, value, "answer"))]
 
 
 def _merged(periods: list[list[Result]]) -> list[Result]:

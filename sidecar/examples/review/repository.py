@@ -20,6 +20,7 @@ from sidecar.ledger import pages
 from sidecar.ledger.cells import Cells, FacetKind
 from sidecar.ledger.signals import values
 from sidecar.store.base import Store
+from sidecar.store.damage import intact
 from sidecar.store.expiring import Expiring, ExpiringValue
 from tcva.criteria import FAITHFULNESS
 
@@ -42,7 +43,7 @@ class Reviews(NamedTuple):
 
     async def current(self) -> Draw | None:
         (value,) = await self.store.fetch(collection_of(self.series, "draw"), ["current"], self.now)
-        return _decode(value) if value else None
+        return intact(_decode, value, "draw for review")
 
     async def draw(self) -> Draw | None:
         """Replaces the current draw by one that runs up to now. Changes nothing if there are no answers."""
@@ -66,7 +67,7 @@ class Reviews(NamedTuple):
     async def result(self, drawn: Drawn) -> Result | None:
         """None once its text has expired."""
         (value,) = await self.store.fetch(collection_of(self.series, "drawn"), [drawn.id], self.now)
-        result = decode_answer(value) if value else None
+        result = intact(decode_answer, value, "answer")
         return result if result and self._expiry(result) > self.now else None
 
     async def reviews(self, draw: Draw) -> dict[str, Review]:
@@ -98,7 +99,8 @@ class Reviews(NamedTuple):
 async def read_findings(store: Expiring, series: Sequence[Series], now: float) -> dict[Series, dict[str, Any]]:
     """The latest findings of those series that have been reviewed lately."""
     found = await store.fetch(_FINDINGS, [each.key for each in series], now) if series else []
-    return {each: json.decode(value) for each, value in zip(series, found, strict=True) if value}
+    decoded = (intact(json.decode, value, "true rate") for value in found)
+    return {each: findings for each, findings in zip(series, decoded, strict=True) if findings}
 
 
 async def erase_reviews(store: Expiring, tenant: str) -> int:
