@@ -9,6 +9,8 @@ from tcva.criteria import FAITHFULNESS
 from tcva.judgement import Unscored
 
 _NOTHING_TO_JUDGE = {Skip.TOOL_REQUEST, Skip.INTERNAL_CALL, Skip.FILTERED, Skip.OWN_JUDGE}
+_LEFT_OUT_AT_RANDOM = {"budget", "not_drawn", "overload", "inbox_full"}
+"""Only the service's results have these, and the weights of the others make up for them."""
 _NOT_READ = {Unscored.EVIDENCE_LOST, Unscored.UNSUPPORTED_LANGUAGE, Unscored.UNSUPPORTED_CRITERION, Unscored.TOO_LONG}
 _ROUNDING = 1e-9
 
@@ -16,7 +18,7 @@ _ROUNDING = 1e-9
 def why_lost(outcome: str, reason: str | None, unscored: Iterable[str | None]) -> str | None:
     """Why an exchange that could have been a bad answer has no verdicts. None if it has, or if it is no answer."""
     if outcome != Outcome.JUDGED:
-        return None if reason in _NOTHING_TO_JUDGE else reason or outcome
+        return None if reason in _NOTHING_TO_JUDGE | _LEFT_OUT_AT_RANDOM else reason or outcome
     return next((each for each in unscored if each in _NOT_READ), None)
 
 

@@ -77,6 +77,18 @@ def test_an_answer_that_the_judge_failed_on_passes_no_gate_and_no_comparison(tcv
     assert (found["verdict"], found["note"]) == ("undecided", "1 of the exchanges could not be read or judged.")
 
 
+@pytest.mark.parametrize(
+    ("reason", "verdict"), [("budget", "not_worse"), ("not_drawn", "not_worse"), ("too_costly", "undecided")]
+)
+def test_the_services_results_may_leave_answers_out_only_at_random(tcva, reason, verdict):
+    judged = [
+        {"time": "2027-01-02T09:00:00Z", "weight": 10, "criteria": {"faithfulness": {"tally": {"fully": 1}}}}
+    ] * 50
+    skipped = [judged[0] | {"outcome": "skipped", "reason": reason, "weight": 1, "criteria": {}}] * 450
+    done = tcva("compare", "old.jsonl", "new.jsonl", "--margin", "0.3", "--json", old=judged, new=judged + skipped)
+    assert last_line(done)["verdict"] == verdict
+
+
 def test_the_assertion_names_the_claim_at_fault(llm):
     def check(answer, evidence=(FACT,), **options):
         return assert_faithful(Exchange(question="When?", answer=answer, evidence=evidence), llm.judge, **options)
