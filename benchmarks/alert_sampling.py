@@ -20,7 +20,7 @@ from sidecar.config import Config
 from sidecar.config.policy import Policies
 from sidecar.ledger.entries import Entry
 from sidecar.ledger.signals import Scoring
-from sidecar.sampling.pacing import Pacer, slack_of
+from sidecar.sampling.pacing import BudgetPacer, slack_of
 from sidecar.sampling.suspicion import Suspicion
 
 USUAL, RISES = 0.03, (0.06, 0.10, 0.23)
@@ -68,7 +68,7 @@ class Series:
 
 
 def follow_suspicion(rng, fleet, calls_a_day):
-    pacer, spent, now, series = Pacer(), 0, 0, None
+    pacer, spent, now, series = BudgetPacer(), 0, 0, None
 
     def chance_at(suspicion):
         return pacer.chance(series.name, slack_of(1 - spent / calls_a_day, now), now, suspicion)

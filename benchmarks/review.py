@@ -2,7 +2,8 @@
 
 uv run python -m benchmarks.review
 
-Each run makes up a period's traffic, lets an imperfect judge see a sample of it, and labels the start of a real `Draw`.
+Each run makes up a period's traffic, lets an imperfect judge see a sample of it, and labels the start of a real
+`ReviewDraw`.
 """
 
 import random
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.examples.review.draw import Draw, Drawn
+from sidecar.examples.review.draw import Drawn, ReviewDraw
 from sidecar.examples.review.pool import MOST
 from tcva.estimates import sums
 
@@ -48,7 +49,9 @@ def reviewed(rate, setting, rng):
     pool = np.concatenate([order[flagged[order] == kind][: 2 * MOST] for kind in (True, False)])
     columns = (each[pool].tolist() for each in (flagged, weight, priority))
     answers = [Drawn(id, id, *row) for id, *row in zip(map(str, pool.tolist()), *columns, strict=True)]
-    draw = Draw.of(0, 1, sums(flagged, weight).sum(axis=1).tolist(), answers, random.Random(int(rng.integers(2**32))))
+    draw = ReviewDraw.of(
+        0, 1, sums(flagged, weight).sum(axis=1).tolist(), answers, random.Random(int(rng.integers(2**32)))
+    )
     return draw, [(each.content, "wrong" if wrong[int(each.id)] else "right") for each in draw.answers]
 
 

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tcva.estimates import Floats
+
 RESAMPLES = 1000
 SCORE_DECIMALS = 4
 """Scores that differ by less are tied. At strict temperatures many differ only around 1e-9."""
 MOST_LABEL_LEVELS = 100
 
-Floats = NDArray[np.float64]
 
-
-class Estimate(NamedTuple):
+class Statistic(NamedTuple):
     """NaN where it is undefined, as a correlation with a constant is."""
 
     value: float
@@ -54,21 +54,21 @@ class Ranking:
         return np.array([self.correlations(weights) for weights in _resamples(len(self._cells))])
 
 
-def estimate(value: float, resampled: Floats) -> Estimate:
+def estimate(value: float, resampled: Floats) -> Statistic:
     """A percentile interval."""
     defined = resampled[~np.isnan(resampled)]
     low, high = np.percentile(defined, [2.5, 97.5]) if defined.size else (np.nan, np.nan)
-    return Estimate(value, float(low), float(high))
+    return Statistic(value, float(low), float(high))
 
 
-def share(hits: int, total: int) -> Estimate:
+def share(hits: int, total: int) -> Statistic:
     """Wilson's interval, which holds for few items and for shares near 0 or 1."""
     if not total:
-        return Estimate(np.nan, np.nan, np.nan)
+        return Statistic(np.nan, np.nan, np.nan)
     z2 = 1.96**2
     middle = (hits + z2 / 2) / (total + z2)
     reach = sqrt(z2 * (hits * (total - hits) / total + z2 / 4)) / (total + z2)
-    return Estimate(hits / total, max(0.0, middle - reach), min(1.0, middle + reach))
+    return Statistic(hits / total, max(0.0, middle - reach), min(1.0, middle + reach))
 
 
 def _below_less_above(counts: Floats) -> Floats:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from tcva.agreement import Estimate, Floats, Ranking, estimate, share
+from tcva.agreement import Ranking, Statistic, estimate, share
+from tcva.estimates import Floats
 from tcva.scoring import score_tallies
 from tcva.temperature import DEFAULT
 from tcva.verdicts import Tally
@@ -18,8 +19,8 @@ FOLDS, REPEATS = 5, 10
 
 class Agreement(Struct, frozen=True):
     temperature: float
-    spearman: Estimate
-    kendall: Estimate
+    spearman: Statistic
+    kendall: Statistic
 
 
 class Calibration(Struct, frozen=True):
@@ -39,8 +40,8 @@ class Detection(Struct, frozen=True):
 
     labelled: int
     flagged: int
-    precision: Estimate
-    recall: Estimate
+    precision: Statistic
+    recall: Statistic
 
 
 def calibrate(tallies: Sequence[Tally], labels: Sequence[float]) -> Calibration:

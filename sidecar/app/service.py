@@ -44,7 +44,7 @@ from sidecar.sinks.factory import open_sinks
 from sidecar.sources.feedback import feedback_routes
 from sidecar.sources.grpc import GRPCSource
 from sidecar.sources.http import HTTPSource
-from sidecar.sources.receiver import Receiver
+from sidecar.sources.receiver import RecordReceiver
 from sidecar.store import Store, make_store
 from sidecar.telemetry.metrics import Metrics
 from sidecar.telemetry.troubles import Trouble, TroubleReporter
@@ -113,7 +113,7 @@ class Service:
                 await self._work(salt)
 
     async def _listen(self, cleanup: AsyncExitStack) -> None:
-        receiver, refusals = Receiver(self.intake), Refusals(self.metrics)
+        receiver, refusals = RecordReceiver(self.intake), Refusals(self.metrics)
         config = self.live.policies.config
         guarded = [
             *HTTPSource(receiver).routes(),

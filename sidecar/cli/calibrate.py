@@ -86,11 +86,11 @@ def command(
 def _as_json(value: Any) -> Any:
     from msgspec import Struct, structs
 
-    from tcva.agreement import Estimate
+    from tcva.agreement import Statistic
 
     if isinstance(value, Struct):
         return {name: _as_json(field) for name, field in structs.asdict(value).items()}
-    if isinstance(value, Estimate):
+    if isinstance(value, Statistic):
         return value._asdict()
     return list(map(_as_json, value)) if isinstance(value, tuple) else value
 

@@ -51,7 +51,7 @@ def command(
 
     config, now = load_config(config_path), time.time()
     period, ending = Period.parse(month, first, last, now), output.suffix[1:].lower() if output else ""
-    format = cast(formats.Format, "json" if as_json else chosen or (ending if ending in _FORMATS else "html"))
+    format = cast(formats.ReportFormat, "json" if as_json else chosen or (ending if ending in _FORMATS else "html"))
     if format == "html" and not output and sys.stdout.isatty():
         raise UserError("name a file for the page, as in --output report.html")
 

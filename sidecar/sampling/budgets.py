@@ -14,7 +14,7 @@ from sidecar.core.errors import StoreUnavailable
 from sidecar.core.loops import Batcher
 from sidecar.core.series import digest
 from sidecar.core.time import DAY, MINUTE
-from sidecar.sampling.pacing import Pacer, allows_extra, slack_of
+from sidecar.sampling.pacing import BudgetPacer, allows_extra, slack_of
 from sidecar.store.counters import Counters
 from tcva.judgement import Usage
 
@@ -84,7 +84,7 @@ class Budgets:
 
     def __init__(self, store: Counters) -> None:
         self._store = store
-        self._pacer = lru_cache(_MOST_PACERS)(lambda limit: Pacer())
+        self._pacer = lru_cache(_MOST_PACERS)(lambda limit: BudgetPacer())
         self._replicas = _ReplicaCount()
         self.bid = Batcher(self._bid_all)
         """Gives a bid's final chance. If its number is below that, the estimate has been reserved."""

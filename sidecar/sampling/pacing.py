@@ -44,7 +44,7 @@ class _Demand:
     """What judging all of its recent exchanges was estimated to cost."""
 
 
-class Pacer:
+class BudgetPacer:
     """Shares one limit among series. A chance depends only on earlier exchanges, never on the one that is drawn."""
 
     def __init__(self) -> None:

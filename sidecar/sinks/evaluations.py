@@ -9,14 +9,14 @@ from tcva.verdicts import Verdict
 MAX_EXPLANATION = 4000
 
 
-class Evaluation(NamedTuple):
+class CriterionScore(NamedTuple):
     criterion: str
     score: float
     label: str
     explanation: str
 
 
-def evaluations(result: Result, text: bool) -> Iterator[Evaluation]:
+def evaluations(result: Result, text: bool) -> Iterator[CriterionScore]:
     """With `text`, the explanation quotes the flawed claims. Otherwise it only counts verdicts."""
     for name, assessment in result.assessments.items():
         if (score := result.score(name)) is None:
@@ -27,7 +27,7 @@ def evaluations(result: Result, text: bool) -> Iterator[Evaluation]:
             flawed = [each for each in assessment.claims if each.verdict not in (Verdict.FULLY, Verdict.MOSTLY)]
             lines += [f'{each.verdict}: "{each.span.text(exchange)}" {each.reason or ""}'.strip() for each in flawed]
         label = "fail" if tally.hallucinated(result.hallucination) else "pass"
-        yield Evaluation(name, score, label, "\n".join(lines)[:MAX_EXPLANATION])
+        yield CriterionScore(name, score, label, "\n".join(lines)[:MAX_EXPLANATION])
 
 
 def series_fields(result: Result) -> dict[str, str | float]:

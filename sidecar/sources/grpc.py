@@ -16,7 +16,7 @@ from sidecar.core.loops import warn, warn_of_bug
 from sidecar.core.records import Format
 from sidecar.http.access import Access, Refused
 from sidecar.http.refusals import Refusals
-from sidecar.sources.receiver import Receiver, otlp_reply
+from sidecar.sources.receiver import RecordReceiver, otlp_reply
 from sidecar.traces import MAX_RECORD_BYTES
 
 _METHODS = {
@@ -41,7 +41,7 @@ _MESSAGES_AT_ONCE = 8
 
 
 class GRPCSource:
-    def __init__(self, receiver: Receiver, access: Callable[[], Access], refusals: Refusals) -> None:
+    def __init__(self, receiver: RecordReceiver, access: Callable[[], Access], refusals: Refusals) -> None:
         self._receiver, self._access, self._refusals = receiver, access, refusals
         self._starting = asyncio.Lock()
         self._reading = asyncio.Semaphore(_MESSAGES_AT_ONCE)

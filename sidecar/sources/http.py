@@ -11,14 +11,14 @@ from sidecar.http.access import Refused
 from sidecar.http.app import CALLER
 from sidecar.http.replies import encoded_reply
 from sidecar.pipeline.intake import Intake
-from sidecar.sources.receiver import Receiver, otlp_reply
+from sidecar.sources.receiver import RecordReceiver, otlp_reply
 
 _PATHS = {"/v1/traces": Format.OTLP_TRACES, "/v1/logs": Format.OTLP_LOGS, "/v1/exchanges": Format.JSON}
 _REJECTS_SHOWN = 20
 
 
 class HTTPSource:
-    def __init__(self, receiver: Receiver) -> None:
+    def __init__(self, receiver: RecordReceiver) -> None:
         self._receiver = receiver
 
     def routes(self) -> list[web.RouteDef]:

@@ -20,7 +20,7 @@ _UPLOAD_TIMEOUT = 30
 _READ_INLINE_BELOW = 32 * 1024
 
 
-class Receiver:
+class RecordReceiver:
     def __init__(self, intake: Callable[[], Intake]) -> None:
         self.intake = intake
         self._bodies = BodyLimits()

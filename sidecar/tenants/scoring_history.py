@@ -16,12 +16,12 @@ from sidecar.store.journal import Documents, Writes
 _FOLDER = "scorings"
 _MOST_KEPT = 200
 
-History = list[tuple[float, Scoring]]
+TimedScorings = list[tuple[float, Scoring]]
 """Each scoring with the time from which it applied, oldest first."""
-_decode = msgpack.Decoder(History).decode
+_decode = msgpack.Decoder(TimedScorings).decode
 
 
-async def read_scoring_histories(store: Documents, series: Sequence[Series]) -> list[History]:
+async def read_scoring_histories(store: Documents, series: Sequence[Series]) -> list[TimedScorings]:
     return [_history(each) for each in await store.read([(_FOLDER, each.key) for each in series])]
 
 
@@ -29,7 +29,7 @@ class ScoringHistory:
     """A projection with one document for each series."""
 
     def __init__(self) -> None:
-        self._histories: dict[str, History] = {}
+        self._histories: dict[str, TimedScorings] = {}
         self._reviewed: tuple[Policies, int] | None = None
 
     async def load(self, store: Documents) -> None:
@@ -64,5 +64,5 @@ class ScoringHistory:
         return {(_FOLDER, key): None for key in keys}
 
 
-def _history(content: bytes | None) -> History:
+def _history(content: bytes | None) -> TimedScorings:
     return intact(_decode, content, "record of temperatures") or []

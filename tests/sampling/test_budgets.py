@@ -7,13 +7,13 @@ from sidecar.config.rules import Budget
 from sidecar.core.time import DAY, HOUR
 from sidecar.sampling.budgets import Purchase, limits_of
 from sidecar.sampling.draw import Draw
-from sidecar.sampling.pacing import Pacer, slack_of
+from sidecar.sampling.pacing import BudgetPacer, slack_of
 from tcva.judgement import Usage
 
 
 def spend_a_day(calls, rates, suspicion=lambda series, hour: 0, replicas=1):
     """Calls by series and hour, for series that each ask so many times an hour."""
-    rng, pacers, granted, spent = random.Random(0), [Pacer() for _ in range(replicas)], Counter(), 0
+    rng, pacers, granted, spent = random.Random(0), [BudgetPacer() for _ in range(replicas)], Counter(), 0
     for now, series in sorted((rng.random() * DAY, name) for name, rate in rates.items() for _ in range(24 * rate)):
         pacer, hour = rng.choice(pacers), int(now // HOUR)
         chance = pacer.chance(series, slack_of(1 - spent / calls, now), now, suspicion(series, hour), replicas)
@@ -77,7 +77,7 @@ async def test_tenants_and_domains_have_limits_of_their_own(rig):
 
 
 async def test_a_budget_holds_across_replicas_and_restarts(serve, llm, redis_config, monkeypatch):
-    monkeypatch.setattr(Pacer, "chance", lambda *_: 1)
+    monkeypatch.setattr(BudgetPacer, "chance", lambda *_: 1)
     config = {"redis": redis_config, "budget": {"calls": 25}}
     one, two = await serve(**config), await serve(**config)
     for number, replica in enumerate((one, two)):
@@ -93,7 +93,7 @@ async def test_a_budget_holds_across_replicas_and_restarts(serve, llm, redis_con
 
 
 async def test_calls_that_time_out_count_against_the_budget(serve, llm, monkeypatch):
-    monkeypatch.setattr(Pacer, "chance", lambda *_: 1)
+    monkeypatch.setattr(BudgetPacer, "chance", lambda *_: 1)
     llm.play(always="hang")
     sidecar = await serve(judge=llm.judge | {"timeout": 0.2}, budget={"calls": 5})
     await sidecar.post(*({"answer": f"Room {n} is blue."} for n in range(3)))
@@ -103,7 +103,7 @@ async def test_calls_that_time_out_count_against_the_budget(serve, llm, monkeypa
 
 async def test_a_retry_keeps_the_chance_of_its_first_draw(serve, llm, monkeypatch):
     chance = [0.25]
-    monkeypatch.setattr(Pacer, "chance", lambda *_: chance[0])
+    monkeypatch.setattr(BudgetPacer, "chance", lambda *_: chance[0])
     monkeypatch.setattr(Draw, "number", property(lambda _: 0.1, lambda *_: None), raising=False)
     llm.play(always=401)
     sidecar = await serve()

@@ -1,10 +1,10 @@
 from sidecar.judging import pool
-from sidecar.sampling.pacing import Pacer
+from sidecar.sampling.pacing import BudgetPacer
 from tests.sampling.rig import MarkerJudge
 
 
 async def test_the_console_weights_a_domains_rate_over_unevenly_sampled_tenants(serve, monkeypatch):
-    monkeypatch.setattr(Pacer, "chance", lambda _, series, *__: 0.2 if "flood" in series else 1)
+    monkeypatch.setattr(BudgetPacer, "chance", lambda _, series, *__: 0.2 if "flood" in series else 1)
     monkeypatch.setattr(pool, "make_judge", MarkerJudge)
     sidecar, bad = await serve(), {"answer": "It is bad."}
     await sidecar.post(*({"id": n, "tenant": "flood"} | bad for n in range(160)), *[{"tenant": "quiet"}] * 40)

@@ -7,7 +7,7 @@ from sidecar.console.request import ApiRequest
 from sidecar.core.time import iso_time
 from sidecar.examples.picker import grade_of
 from sidecar.examples.repository import Example, Examples
-from sidecar.examples.review.draw import FEWEST_LABELS, Draw
+from sidecar.examples.review.draw import FEWEST_LABELS, ReviewDraw
 from sidecar.examples.review.repository import Reviews, read_findings
 from sidecar.http.access import Refused
 from tcva.estimates import estimate
@@ -43,7 +43,7 @@ async def _reviews(request: ApiRequest) -> Reviews:
     return Reviews(request.store, request.policies, await request.known_series(), request.now)
 
 
-async def _state(request: ApiRequest, reviews: Reviews, current: Draw | None) -> dict[str, Any]:
+async def _state(request: ApiRequest, reviews: Reviews, current: ReviewDraw | None) -> dict[str, Any]:
     series = reviews.series
     state = series._asdict() | {
         "keeps_text": bool(reviews.policy.text_retention and request.policies.config.console.review_answers),

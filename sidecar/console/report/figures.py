@@ -23,7 +23,7 @@ from sidecar.ledger import pages
 from sidecar.ledger.cells import Cells, FacetKind
 from sidecar.ledger.signals import Scoring, Signal
 from sidecar.store.base import Store
-from sidecar.tenants.scoring_history import History, read_scoring_histories
+from sidecar.tenants.scoring_history import TimedScorings, read_scoring_histories
 from tcva.criteria import FAITHFULNESS
 from tcva.estimates import estimate
 from tcva.verdicts import RANK
@@ -140,7 +140,7 @@ def _judge_changes(cells: Cells) -> Iterator[tuple[float, Json]]:
             yield start * HOUR, {"setting": "judge", "before": str(before), "after": str(after)}
 
 
-def _scoring_changes(history: History) -> Iterator[tuple[float, Json]]:
+def _scoring_changes(history: TimedScorings) -> Iterator[tuple[float, Json]]:
     for (_, old), (time, new) in pairwise(history):
         for setting, before, after in zip(Scoring._fields, old, new, strict=True):
             if before != after:

@@ -16,15 +16,15 @@ from sidecar.core.results import Outcome
 if TYPE_CHECKING:
     from jinja2 import Template
 
-Format = Literal["json", "csv", "html"]
-CONTENT_TYPES: dict[Format, str] = {"json": "application/json", "csv": "text/csv", "html": "text/html"}
+ReportFormat = Literal["json", "csv", "html"]
+CONTENT_TYPES: dict[ReportFormat, str] = {"json": "application/json", "csv": "text/csv", "html": "text/html"}
 
 _COLUMNS = ("tenant", "domain", "day", "measure", "criterion", "value", "low", "high", "answers")
 _NAMES = {"hallucinated": "Flagged as hallucinated", "refused": "Refused", THUMBED_DOWN: "Thumbed down"}
 
 
-def write(report: Json, format: Format) -> bytes:
-    writers: dict[Format, Callable[[Json], bytes]] = {"json": msgspec.json.encode, "csv": _csv, "html": _html}
+def write(report: Json, format: ReportFormat) -> bytes:
+    writers: dict[ReportFormat, Callable[[Json], bytes]] = {"json": msgspec.json.encode, "csv": _csv, "html": _html}
     return writers[format](report)
 
 

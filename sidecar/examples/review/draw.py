@@ -26,7 +26,7 @@ class Drawn(Struct, frozen=True, array_like=True):
     priority: float
 
 
-class Draw(Struct, frozen=True, array_like=True):
+class ReviewDraw(Struct, frozen=True, array_like=True):
     since: float
     until: float
     flagged: list[float]

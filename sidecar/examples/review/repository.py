@@ -14,7 +14,7 @@ from sidecar.core.series import Series, digest, tenant_prefix
 from sidecar.core.time import DAY
 from sidecar.examples.overrides import content_key
 from sidecar.examples.picker import decode_answer, encode_answer
-from sidecar.examples.review.draw import Draw, Drawn, Review
+from sidecar.examples.review.draw import Drawn, Review, ReviewDraw
 from sidecar.examples.review.pool import COLLECTION_PREFIX, MOST, collection_of, judge_flagged, priority, read_pool
 from sidecar.ledger import pages
 from sidecar.ledger.cells import Cells, FacetKind
@@ -28,7 +28,7 @@ _FINDINGS, _MOST_FINDINGS, _FINDINGS_LAST = "true-rates", 100_000, 30 * DAY
 _MOST_LABELS = 5000
 _OLDEST = 0.9
 """Answers older than this part of `retention.text` are not drawn, which leaves time to label those that are."""
-_decode = msgpack.Decoder(Draw).decode
+_decode = msgpack.Decoder(ReviewDraw).decode
 
 
 class Reviews(NamedTuple):
@@ -41,11 +41,11 @@ class Reviews(NamedTuple):
     def policy(self) -> Policy:
         return self.policies.of(*self.series)
 
-    async def current(self) -> Draw | None:
+    async def current(self) -> ReviewDraw | None:
         (value,) = await self.store.fetch(collection_of(self.series, "draw"), ["current"], self.now)
         return intact(_decode, value, "draw for review")
 
-    async def draw(self) -> Draw | None:
+    async def draw(self) -> ReviewDraw | None:
         """Replaces the current draw by one that runs up to now. Changes nothing if there are no answers."""
         policy, now = self.policy, self.now
         pooled = [
@@ -58,7 +58,7 @@ class Reviews(NamedTuple):
         if not (results and flagged[0]):
             return None
         answers, copies = await asyncio.to_thread(lambda: (list(map(_drawn, results)), list(map(self._copy, results))))
-        draw = Draw.of(since, now, flagged, answers, random.Random(self.series.key))
+        draw = ReviewDraw.of(since, now, flagged, answers, random.Random(self.series.key))
         if earlier := await self.current():
             await self.store.delete(collection_of(self.series, "drawn"), [each.id for each in earlier.answers])
         await self.store.put([*copies, self._lasting("draw", "current", msgpack.encode(draw), 1)], now)
@@ -70,13 +70,13 @@ class Reviews(NamedTuple):
         result = intact(decode_answer, value, "answer")
         return result if result and self._expiry(result) > self.now else None
 
-    async def reviews(self, draw: Draw) -> dict[str, Review]:
+    async def reviews(self, draw: ReviewDraw) -> dict[str, Review]:
         """By content. Labels from earlier draws count too, wherever this one comes upon the same exchange."""
         keys = list({each.content for each in draw.answers})
         found = await self.store.fetch(collection_of(self.series, "labels"), keys, self.now)
         return {key: cast(Review, value.decode()) for key, value in zip(keys, found, strict=True) if value}
 
-    async def label(self, draw: Draw, drawn: Drawn, review: Review) -> None:
+    async def label(self, draw: ReviewDraw, drawn: Drawn, review: Review) -> None:
         await self.store.put([self._lasting("labels", drawn.content, review.encode(), _MOST_LABELS)], self.now)
         if findings := draw.findings(await self.reviews(draw)):
             expires = self.now + min(_FINDINGS_LAST, self.policy.ledger_retention)

@@ -39,7 +39,7 @@ class Script:
         self.source, self.sha = source, sha1(source.encode(), usedforsecurity=False).hexdigest()
 
 
-class Client:
+class RedisClient:
     """Every method raises StoreUnavailable when Redis fails."""
 
     def __init__(self, config: RedisConfig) -> None:

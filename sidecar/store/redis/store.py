@@ -17,7 +17,7 @@ from sidecar.store.expiring import ExpiringValue
 from sidecar.store.inbox import Depth, FinishedJob, Job, QueueSize, Receipt, Timing
 from sidecar.store.index import MAX_KEY_BYTES, TERM_BYTES, IndexedRecord, most_deleted
 from sidecar.store.journal import JournalBatch, Writes
-from sidecar.store.redis.client import Client, Script
+from sidecar.store.redis.client import RedisClient, Script
 from sidecar.store.traces import LEASED_BYTES, Closing, DueTrace
 
 _CONSTANTS = {
@@ -29,7 +29,7 @@ _CONSTANTS |= {"TERM_BYTES": TERM_BYTES, "MAX_KEY_BYTES": MAX_KEY_BYTES}
 
 class RedisStore:
     def __init__(self, config: RedisConfig) -> None:
-        self._client = Client(config)
+        self._client = RedisClient(config)
         self._prefix = f"{config.key_prefix}:"
         # The keys that a step touches depend on the data, but all share these keys' hash slot. One of the two never
         # exists, so a cluster refuses every step while the slot's keys are divided between two nodes.

@@ -12,7 +12,7 @@ from tcva.judges.base import JudgeFailed, JudgeUnavailable
 from tcva.judges.llm import prompt
 from tcva.judges.llm.catalog import Catalog
 from tcva.judges.llm.completion import ERROR_IN_REPLY, Completion, error_message, read_completion
-from tcva.judges.llm.faults import Refused, TooLong, classify, filtered, retry_after
+from tcva.judges.llm.faults import ProviderRefused, TooLong, classify, filtered, retry_after
 from tcva.judges.llm.lines import count_tokens
 from tcva.judges.llm.model import describe, least_effort, read_key
 from tcva.judges.llm.options import SHORT_REPLY, Negotiator, Option, Options
@@ -78,7 +78,7 @@ class Client:
             options = self._negotiator.options
             try:
                 return await self._with_retries(request, max_tokens, options, bill)
-            except Refused as refused:
+            except ProviderRefused as refused:
                 status = refused.status
             if options in refused_with:
                 reason = "bad_reply" if status == 200 else "judge_refused"
@@ -96,7 +96,7 @@ class Client:
             await self._negotiator.after_refusal(
                 sent, lambda each: self._with_retries(harmless, max_tokens, each, bill)
             )
-        except Refused as refused:
+        except ProviderRefused as refused:
             status, said = refused.status, refused.said.replace(self._key or "\0", "…")
         else:
             return

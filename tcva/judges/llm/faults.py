@@ -42,7 +42,7 @@ class TooLong(Exception):
     """The request does not fit the model's window, or the account's allowance."""
 
 
-class Refused(Exception):
+class ProviderRefused(Exception):
     """An error that may be due to this exchange, or to every request."""
 
     def __init__(self, error: ProviderError) -> None:
@@ -55,7 +55,7 @@ def filtered(settings: JudgeSettings) -> JudgeFailed:
 
 
 def classify(error: ProviderError, settings: JudgeSettings, provider: str) -> Exception:
-    """TooLong, Refused or a JudgeError."""
+    """TooLong, ProviderRefused or a JudgeError."""
     name, status, said = settings.model, error.status, error.said
     for words, package, extra in _EXTRAS:
         if words.search(said) and status not in (400, 403, 422, 429):
@@ -72,7 +72,7 @@ def classify(error: ProviderError, settings: JudgeSettings, provider: str) -> Ex
     if status == 408:
         return JudgeUnavailable("timeout", f"{name} gave no reply in {settings.timeout:g} s")
     if status in (200, 400, 403, 422):
-        return Refused(error)
+        return ProviderRefused(error)
     # Some of LiteLLM's providers report a missing key as a failure to connect.
     if status == 401 or (status == 500 and _NO_KEY.search(said)):
         return JudgeUnavailable(

@@ -15,14 +15,14 @@ _OPENING = re.compile(
 _TOKEN = re.compile(r"""(?P<string>"(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?)(?P<key>\s*+:)?|[{}\[\],]""", re.DOTALL)
 
 
-class Piece(NamedTuple):
+class JsonPiece(NamedTuple):
     start: int
     end: int
     path: str | None
     """Such as `orders[2].items`: the object or list whose members the piece holds. None outside JSON."""
 
 
-def json_pieces(text: str) -> Iterator[Piece]:
+def json_pieces(text: str) -> Iterator[JsonPiece]:
     """Pieces that cover the text. JSON that was cut off counts as far as it goes."""
     cuts: list[tuple[int, str | None]] = [(0, None)]
     at = 0
@@ -32,7 +32,7 @@ def json_pieces(text: str) -> Iterator[Piece]:
             cuts += [(opening.start(), ""), *inner, (at, None)]
     for (start, path), (end, _) in zip(cuts, [*cuts[1:], (len(text), None)], strict=True):
         if start < end:
-            yield Piece(start, end, path)
+            yield JsonPiece(start, end, path)
 
 
 def _cut(

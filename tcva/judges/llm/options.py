@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from enum import StrEnum
 
-from tcva.judges.llm.faults import Refused
+from tcva.judges.llm.faults import ProviderRefused
 
 log = logging.getLogger("tcva")
 
@@ -29,7 +29,7 @@ class Option(StrEnum):
 
 Options = frozenset[Option]
 Probe = Callable[[Options], Awaitable[object]]
-"""Sends a harmless request with these options. Raises Refused."""
+"""Sends a harmless request with these options. Raises ProviderRefused."""
 
 
 class Negotiator:
@@ -46,7 +46,7 @@ class Negotiator:
         return frozenset(self.wanted - self._refused if time.monotonic() < self._refused_until else self.wanted)
 
     async def after_refusal(self, sent: Options, probe: Probe) -> None:
-        """Returns once `options` are known to work. Raises Refused if no request does, so no exchange is to blame."""
+        """Returns once `options` are known to work. Raises ProviderRefused if even a harmless request fails."""
         async with self._probing:
             if sent != self.options or not (refusal := await _refusal(probe, sent)):
                 return
@@ -69,9 +69,9 @@ class Negotiator:
             self._refused, self._refused_until = wanted - accepted, time.monotonic() + TRY_AGAIN_AFTER
 
 
-async def _refusal(probe: Probe, options: Options) -> Refused | None:
+async def _refusal(probe: Probe, options: Options) -> ProviderRefused | None:
     try:
         await probe(options)
-    except Refused as refused:
+    except ProviderRefused as refused:
         return refused
     return None
