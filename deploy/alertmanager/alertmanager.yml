@@ -33,7 +33,7 @@ inhibit_rules:
   - source_matchers: [alertname=~"SidecarDown|StoreDown"]
     target_matchers: [alertname=~"SidecarReplicaDown|DetectorStalled|KafkaDisconnected"]
     equal: [namespace]
-  - source_matchers: [alertname=~"BudgetSpent|RefusalSpike"]
+  - source_matchers: [alertname="RefusalSpike"]
     target_matchers: [alertname="UnscoredJump"]
     equal: [namespace, domain]
 

@@ -106,10 +106,11 @@ def test_an_alert_in_staging_hides_none_in_production(alertmanager):
     quality = {"domain": "chat", "criterion": "faithfulness", "severity": "page"}
     spike, drop = ({"alertname": name, "alert": name} | quality for name in ("HallucinationSpike", "ScoreDrop"))
     drop["severity"] = "warning"
-    causes = [spike, spike | {"tenant": "birch"}, {"alertname": "StoreDown"}, {"alertname": "BudgetSpent"} | quality]
+    causes = [spike, spike | {"tenant": "birch"}, {"alertname": "StoreDown"}, {"alertname": "RefusalSpike"} | quality]
     effects = [spike | {"tenant": "acme"}, drop, drop | {"tenant": "birch"}, {"alertname": "UnscoredJump"} | quality]
     effects += [{"alertname": "TrafficGone"}, {"alertname": "DetectorStalled"}]
-    sent = {"staging": causes + effects, "production": effects}
+    # A budget may bind for good, and explains no loss of scores.
+    sent = {"staging": causes + effects, "production": [*effects, {"alertname": "BudgetSpent"} | quality]}
     post(alertmanager, [{"labels": each | {"namespace": name}} for name in sent for each in sent[name]])
 
     def hidden():
