@@ -78,7 +78,7 @@ class _Direct:
         base = urlsplit(address(settings) or _OPENAI)
         self._url = base._replace(path=base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions")
         self._proxy = None if urllib.request.proxy_bypass(base.hostname or "") else _proxy_for(base.scheme)
-        self._tls = _tls_context() if base.scheme == "https" else True
+        self._tls: ssl.SSLContext | bool = _tls_context() if base.scheme == "https" else True
         params: Json = settings.params
         seed = {"seed": params["seed"]} if "seed" in params else {}
         self._fields = {"model": model.name, **seed, **(params.get("extra_body") or {})}
