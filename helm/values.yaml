@@ -14,7 +14,8 @@ imagePullSecrets: []
 replicaCount: 1
 
 # The sidecar's config file (docs/configuration.md), less `listen` and `token`, which the chart sets.
-# A change reaches the running pods without a restart, unless it is to kafka, redis, otlp or shutdown_grace.
+# A change reaches the running pods without a restart, unless it is to kafka, redis, otlp, langfuse,
+# phoenix or shutdown_grace.
 config: {}
 # Helm sorts keys, but the first domain whose `match` fits takes a trace. With several, list them here in order.
 domainOrder: []

@@ -26,7 +26,7 @@ spec:
       labels: {{- merge (include "tcva.labels" (list . "sidecar") | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
         # The sidecar reloads every other key by itself.
-        checksum/restart-keys: {{ pick $config "kafka" "redis" "otlp" | toJson | sha256sum }}
+        checksum/restart-keys: {{ pick $config "kafka" "redis" "otlp" "langfuse" "phoenix" | toJson | sha256sum }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       serviceAccountName: {{ .Values.serviceAccount.name | default (ternary $name "default" .Values.serviceAccount.create) }}

@@ -9,12 +9,14 @@ from sidecar.config.otlp import OtlpConfig
 from sidecar.config.redis import RedisConfig
 from sidecar.config.root import Config
 from sidecar.config.rules import Domain, Tenant
+from sidecar.config.tracing_tools import PhoenixConfig
 from tcva.judges.settings import JudgeSettings
 
 # What the sections' own validators take in place of a mapping, which pydantic cannot see.
 _SHORT_FORMS: dict[type, str] = {
     JudgeSettings: "string",
     OtlpConfig: "string",
+    PhoenixConfig: "string",
     RedisConfig: "string",
     Domain: "null",
     Tenant: "null",

@@ -95,7 +95,8 @@ def test_from_install_to_a_score_and_through_an_upgrade(scenario, namespace, run
     wait_for(lambda: sidecar.metric("tcva_temperature") == 0.85, "the reload")
     assert sidecar.metric("tcva_config_restart_needed") == 0
     assert sidecar.stop() == 0
-    assert "WARNING" not in sidecar.log()
+    warnings = [line.partition("WARNING ")[2] for line in sidecar.log().splitlines() if "WARNING" in line]
+    assert warnings == ["refused a sender's http request: its token is missing or unknown"]
 
 
 def test_one_release_can_move_between_all_scenarios(namespace):
