@@ -73,9 +73,8 @@ class Summary:
                 heapq.heappop(self._worst)
 
     def __rich__(self) -> RenderableType:
-        return Group(
-            *([self._table(), Text(_LEGEND, "dim")] if self._series else []), *self._worst_claims(), *self._counts()
-        )
+        table: list[RenderableType] = [self._table(), Text(_LEGEND, "dim")] if self._series else []
+        return Group(*table, *self._worst_claims(), *self._counts())
 
     def _table(self) -> Table:
         criteria = list(dict.fromkeys(name for totals in self._series.values() for name in totals.scores))

@@ -163,7 +163,10 @@ def test_a_domains_level_is_accepted_under_a_resting_pointer_while_traffic_goes_
         return [alert for row in rows for alert in row["alerts"]]
 
     wait_for(lambda: any(alert["tenant"] is None for alert in firing()), "the domain's alert", 90)
-    with traffic(site, lambda: [invented(tenant=tenant, domain="shared") for tenant in tenants]):
+    # Half are invented, so that the traffic is no worse than the level that is accepted.
+    with traffic(
+        site, lambda: [make(tenant=tenant, domain="shared") for tenant in tenants for make in (invented, exchange)]
+    ):
         visit(page, site.console, "series", domain="shared")
         page.get_by_role("button", name="Accept new level").click()
         refresh(page)

@@ -121,8 +121,13 @@ def test_traces_become_scores_at_each_domains_temperature(kafka, topics, config,
     ledger = replicas[0].ledger()
     again = config | {"kafka": config["kafka"] | {"group": unique("group"), "start": "oldest"}}
     replay = started(Sidecar(tmp_path / "replay", again))
-    wait_for(lambda: replay.metric("tcva_arrivals_total") == 9 + 2, "every record to be read again")
-    assert replay.metric("tcva_arrivals_total", fate="queued") == 0
+
+    def arrived(fate):
+        """A trace's pieces are counted by whichever replica assembles it."""
+        return sum(each.metric("tcva_arrivals_total", fate=fate) for each in (*replicas, replay))
+
+    wait_for(lambda: (arrived("duplicate"), arrived("rejected")) == (4, 2), "every record to be read again")
+    assert arrived("queued") == 4
     assert (replay.ledger(), llm.calls, value("tcva_exchanges_total")) == (ledger, 2, 4)
 
 

@@ -89,7 +89,7 @@ def _tables(cells: Cells, bins: Bins, temperatures: list[float], threshold: Verd
                 "answers": int(answers[place]),
                 "scores": scores[place].round(4).tolist(),
             }
-            for place in _telling(weight * 1.0, scores, values(tallies, threshold))
+            for place in _telling(weight.astype(np.float64), scores, values(tallies, threshold))
         ],
     }
 
