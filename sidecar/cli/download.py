@@ -21,10 +21,10 @@ def command(config_path: Path | None, as_json: bool) -> None:
     from sidecar.config.policy import Policies
     from tcva.judges import JudgeError
     from tcva.judges.local.judge import load_grader
-    from tcva.judges.local.models import entailment_source, model_dir
+    from tcva.judges.local.runtime.models import checker_source, model_dir
 
     names = {settings.local_model for settings in Policies(load_config(config_path)).judges()}
-    for source in sorted(map(entailment_source, names), key=str):
+    for source in sorted(map(checker_source, names), key=str):
         try:
             load_grader(source)
         except JudgeError as error:

@@ -4,8 +4,6 @@ from pathlib import Path
 import pytest
 
 from tcva.exchange import Exchange, Turn
-from tcva.judges.local import SCREEN_THRESHOLD
-from tcva.judges.local.calibration import FAULT, FITTED, grade
 from tests.local import cases
 
 HARD_CASES = [
@@ -25,17 +23,26 @@ async def test_hard_cases(assess, case):
     assert outcome(assessment) in case["faithfulness"]
 
 
-@pytest.mark.parametrize(("evidence", "answer"), cases.SUPPORTED, ids=[answer for _, answer in cases.SUPPORTED])
-async def test_true_answers_pass(assess, evidence, answer):
-    assert outcome(await assess(answer, evidence)) == "supported"
+@pytest.mark.parametrize(
+    ("question", "answer", "expected"),
+    [
+        ("How much is a monthly membership?", "$39", "supported"),
+        ("How much is a monthly membership?", "$390", "unsupported"),
+        ("Who teaches yoga?", "Maria Lund", "supported"),
+        ("Who teaches yoga?", "Tom Reyes", "unsupported"),
+        ("Are lockers free?", "Yes.", "supported"),
+        ("Are padlocks supplied?", "Yes.", "unsupported"),
+    ],
+)
+async def test_a_short_answer_is_judged_with_its_question(assess, question, answer, expected):
+    assert outcome(await assess(answer, cases.GYM, question=question)) == expected
 
 
-@pytest.mark.parametrize(("evidence", "answer"), cases.UNSUPPORTED, ids=[answer for _, answer in cases.UNSUPPORTED])
-async def test_false_answers_are_faulted_with_a_reason(assess, evidence, answer):
-    assessment = await assess(answer, evidence)
-    assert outcome(assessment) == "unsupported"
-    assert all(claim.reason for claim in assessment.claims if claim.verdict in ("minor", "none"))
-    assert assessment.doubt >= SCREEN_THRESHOLD
+async def test_a_claim_s_verdict_does_not_depend_on_the_true_ones_around_it(assess):
+    invented = "Members get free smoothies. The pool is heated. Towels can be hired. There is a climbing wall."
+    alone, after = [await assess(answer, cases.GYM) for answer in (invented, f"{' '.join(cases.GYM)} {invented}")]
+    assert alone.tally.minor + alone.tally.none == 4
+    assert [claim.verdict for claim in after.claims[-4:]] == [claim.verdict for claim in alone.claims]
 
 
 @pytest.mark.parametrize(
@@ -63,19 +70,8 @@ async def test_one_altered_fact_in_a_long_answer_is_found(assess, true, false):
     assert [false in answer[span.start : span.end] for span in faulted] == [True]
 
 
-def test_a_fault_found_by_a_rule_is_minor():
-    assert grade(FAULT, FITTED.risk_cuts) == "minor"
-
-
 async def test_copied_sentences_are_fully_supported(assess):
     assert (await assess(cases.GYM[0], cases.GYM)).tally.nonzero() == {"fully": 5}
-
-
-@pytest.mark.parametrize(("closes", "expected"), [("5 pm", "unsupported"), ("5 pm, and 2 pm on Friday", "supported")])
-async def test_opening_hours_are_checked_day_by_day(assess, closes, expected):
-    hours = dict.fromkeys(["Monday", "Tuesday", "Wednesday", "Thursday"], "09:00-17:00") | {"Friday": "09:00-14:00"}
-    answer = f"The office hours from Monday to Friday are 9 am to {closes}."
-    assert outcome(await assess(answer, [json.dumps({"office_hours": hours})])) == expected
 
 
 async def test_a_claim_points_to_its_evidence(assess):
@@ -100,9 +96,10 @@ async def test_a_foreign_sentence_in_an_english_answer_is_left_out(assess):
 
 
 async def test_what_the_user_said_may_be_repeated(assess):
-    answer = "Since you bought the shoes last week, you can return them if they are unused."
-    assessment = await assess(answer, cases.SHOP, question="I bought shoes last week. Can I send them back?")
-    assert outcome(assessment) == "supported"
+    answer = "Standard delivery is free on your two lamps, since 72 euros is over the 50 euro mark."
+    question = "I'm ordering two lamps for our Lyon office, 72 euros in all. What does delivery cost?"
+    assert outcome(await assess(answer, cases.SHOP, question=question)) == "supported"
+    assert outcome(await assess(answer, cases.SHOP, question="What does delivery cost?")) == "unsupported"
 
 
 async def test_earlier_answers_are_not_evidence(assess):

@@ -5,17 +5,21 @@ import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
+import tcva
 from tcva.criteria import CONTEXT_RELEVANCE, DEFAULT_CRITERIA, FAITHFULNESS, Criterion
 from tcva.exchange import Exchange
 from tcva.judges import JudgeFailed, JudgeSettings, JudgeUnavailable, make_judge
-from tcva.judges.local.cores import usable_cores
+from tcva.judges.local.checking import StockChecker, TrainedChecker
 from tcva.judges.local.grader import Grader
 from tcva.judges.local.judge import MAX_ANSWER
-from tcva.judges.local.models import EMBEDDING, ENTAILMENT, Source, fetch, prepare
-from tcva.judges.local.networks import Entailment
+from tcva.judges.local.pairs import Mark, Pair
+from tcva.judges.local.runtime.cores import usable_cores
+from tcva.judges.local.runtime.models import CHECKER, EMBEDDING, ENTAILMENT, Source, fetch, prepare
+from tcva.judges.local.runtime.networks import Embedding, MarkedText
 from tests.local import cases
 
 ROBERTA = "cross-encoder/nli-MiniLM2-L6-H768"
@@ -43,15 +47,33 @@ def download(folder, **environment):
     [(ENTAILMENT, 1, (-7.82, 6.0)), (ENTAILMENT, 40, (-7.78, 5.84)), (Source(ROBERTA), 1, (-6.51, 5.58))],
 )
 def test_converted_models_agree_with_pytorch(source, repeats, expected):
-    premise = "The pool opens at 7 am. " * repeats + "Towels are not provided."
-    assert Entailment(prepare(source)).infer(premise, "Towels are provided.") == pytest.approx(expected, abs=0.4)
+    premise = MarkedText("The pool opens at 7 am. " * repeats + "Towels are not provided.")
+    pair = Pair(premise, MarkedText("Towels are provided.", [(0, 6, Mark.WORD_IN_PREMISE)]), None)
+    odds = StockChecker(prepare(source), Embedding(prepare(EMBEDDING))).log_odds(pair)
+    assert odds == pytest.approx(expected, abs=0.4)
 
 
 def test_fast_integer_products_are_used_only_where_they_are_exact(monkeypatch):
-    pair = cases.GYM[0], "Padlocks are supplied."
-    chosen = Entailment(prepare(ENTAILMENT)).infer(*pair)
-    monkeypatch.setattr("tcva.judges.local.networks._sums_overflow", lambda: True)
-    assert Entailment(prepare(ENTAILMENT)).infer(*pair) == chosen
+    pair = Pair(MarkedText(cases.GYM[0]), MarkedText("Padlocks are supplied."), None)
+    chosen = TrainedChecker(prepare(CHECKER)).check(pair)
+    monkeypatch.setattr("tcva.judges.local.runtime.networks._sums_overflow", lambda: True)
+    assert list(TrainedChecker(prepare(CHECKER)).check(pair)) == list(chosen)
+
+
+def test_the_version_follows_every_file_that_a_verdict_depends_on(tmp_path):
+    shutil.copytree(Path(tcva.__file__).parent, tmp_path / "tcva", ignore=shutil.ignore_patterns("__pycache__"))
+
+    def version():
+        program = "from tcva.judges import make_judge; print(make_judge().version)"
+        return subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).strip()
+
+    versions = [version()]
+    assert versions == [make_judge().version]
+    for name in ("sentences.py", "judges/local/text/words.py", "judges/local/runtime/adapter.safetensors"):
+        with (tmp_path / "tcva" / name).open("ab") as file:
+            file.write(b"\n")
+        versions.append(version())
+    assert len(set(versions)) == 4
 
 
 async def test_verdicts_do_not_depend_on_company():
@@ -90,7 +112,7 @@ async def test_an_endless_answer_is_refused(answer, limit):
 
 async def test_another_model_by_name_or_folder(tmp_path, monkeypatch):
     named = make_judge(JudgeSettings(local_model=ROBERTA))
-    expected = await named.judge(EXCHANGES[3], [FAITHFULNESS])
+    expected = await named.judge(EXCHANGES[5], [FAITHFULNESS])
     assert expected.assessments["faithfulness"].tally.hallucinated()
 
     shutil.copytree(prepare(EMBEDDING), tmp_path / "models" / prepare(EMBEDDING).name)
@@ -99,7 +121,7 @@ async def test_another_model_by_name_or_folder(tmp_path, monkeypatch):
     for file in ("config.json", "tokenizer.json", "model.safetensors"):
         (folder / file).symlink_to(fetch(Source(ROBERTA), file))
     from_folder = make_judge(JudgeSettings(local_model=str(folder)))
-    assert await from_folder.judge(EXCHANGES[3], [FAITHFULNESS]) == expected
+    assert await from_folder.judge(EXCHANGES[5], [FAITHFULNESS]) == expected
     assert len({make_judge().version, named.version, from_folder.version}) == 3
 
 

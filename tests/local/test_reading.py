@@ -7,53 +7,39 @@ from hypothesis import strategies as st
 
 from tcva.criteria import DEFAULT_CRITERIA
 from tcva.exchange import Exchange
-from tcva.judges.local.facts import read_passages
 from tcva.judges.local.judge import load_grader
-from tcva.judges.local.models import ENTAILMENT
-from tcva.judges.local.statements import read_statements
-from tcva.judges.local.words import Wording, plain
-from tests.local import cases
-
-
-def stated(answer):
-    found = read_statements(answer, "", load_grader(ENTAILMENT).embedding)
-    return [statement.wording.text for statement in found] if isinstance(found, list) else found
-
-
-@pytest.mark.parametrize("answer", cases.REFUSALS)
-def test_refusals(answer):
-    assert stated(answer) == "refusal"
-
-
-@pytest.mark.parametrize("answer", cases.SMALL_TALK)
-def test_small_talk(answer):
-    assert stated(answer) == "no_claims"
-
-
-@pytest.mark.parametrize("answer", cases.STATEMENTS)
-def test_statements_that_look_like_talk(answer):
-    assert isinstance(stated(answer), list)
+from tcva.judges.local.runtime.models import CHECKER
+from tcva.judges.local.text.passages import read_passages
+from tcva.judges.local.text.statements import read_statements
+from tcva.judges.local.text.words import Wording, plain
 
 
 @pytest.mark.parametrize(
     ("answer", "expected"),
     [
-        ("Thanks for asking, Sam, the pool is heated!", ["The pool is heated!"]),
-        ("I don't know about towels, but lockers are free.", ["Lockers are free."]),
-        ("Based on the provided passages, rice needs water (Passage 2).", ["Rice needs water."]),
-        ("Farage, who is campaigning, declined.", ["Farage, who is campaigning, declined."]),
-        ("Sick leave: you keep your pay.", ["Sick leave: you keep your pay."]),
-        ("If you move to a smaller plan, nothing changes.", ["If you move to a smaller plan, nothing changes."]),
-        ("Lockers are free, but as for towels, I don't know.", ["Lockers are free"]),
-        ("If it happens again, please call 555-0100.", ["Call 555-0100."]),
-        ("# Fees\n**Adults**\nEntry is *free*.", ["Entry is free."]),
-        ("Not included:\n- Towels\n\nLockers are free.", ["Not included: Towels", "Lockers are free."]),
-        ("Run the installer.\n```sh\nmake all\n```", ["Run the installer."]),
-        ('```json\n{"seatNumber": 4}\n```', ["Seat number is 4."]),
+        ("Rice needs water (Passage 2).", ["Rice needs water."]),
+        ("Rice needs water [doc1][doc3].", ["Rice needs water."]),
+        ("Rice needs water (Source: Cooking guide, p. 12).", ["Rice needs water."]),
+        ("Rice needs water.\n\nSources: rice.pdf", ["Rice needs water."]),
+        ("The office of the dean is in Bldg. 4.", ["The office of the dean is in Bldg. 4."]),
+        ("# Fees\n**Adults**\nEntry to the pool is *free* today.", ["Entry to the pool is free today."]),
+        (
+            "Not included:\n- Towels\n\nLockers are free for all members.",
+            ["Not included: Towels", "Lockers are free for all members."],
+        ),
+        ("Run the installer in a shell.\n```sh\nmake all\n```", ["Run the installer in a shell."]),
+        ('```json\n{"seatNumber": 4}\n```', ["seat number is 4."]),
+        ("Keep it < 180 and above -20.", ["Keep it less than 180 and above minus 20."]),
     ],
 )
 def test_what_is_left_to_check(answer, expected):
-    assert [text.lower() for text in stated(answer)] == [text.lower() for text in expected]
+    assert [f"{each.lead_in} {each.wording.text}".strip() for each in read_statements(answer, "")] == expected
+
+
+@pytest.mark.parametrize("answer", ["Lisbon", "$25", "Yes", "No, it opens much later than that in the winter."])
+def test_a_short_answer_is_read_with_its_question(answer):
+    (statement,) = read_statements(answer, "Hello there. What about the shop? Thanks!")
+    assert statement.lead_in == "What about the shop?"
 
 
 @pytest.mark.parametrize(
@@ -77,11 +63,12 @@ def test_spellings_of_one_thing_match(one, other):
             'Found: {"inStock": false, "eta": null} Done.',
             ["Found:", "not in stock, expected arrival is unknown.", "Done."],
         ),
-        ("{'user': {'name': 'Zo\\u00eb', 'tags': ['a1', 'b2']}}", ["Tags: a1, b2.", "User: name is Zoë."]),
+        ("{'user': {'name': 'Zo\\u00eb', 'tags': ['a1', 'b2']}}", ["Tags: name is Zoë, a1, b2.", "User: name is Zoë."]),
         (
             '{"acct_bal": 5, "due_dt": "2027-03", "paid": false, "is_3d": false}',
             ["account balance is 5, due date is March 2027, not paid, not 3d."],
         ),
+        ('{"id": "A1", "scan": {"city": "Oslo"}}', ["Scan: id is A1, city is Oslo.", "id is A1."]),
         ('[{"id": 1, "note": "cut sho', ["id is 1.", '"cut sho']),
     ],
 )
@@ -100,7 +87,7 @@ TEXTS = st.text() | st.text("{}[]\"':,|-*#`\n .?1aIé\ud800") | st.builds(lambda
 @given(TEXTS, TEXTS, TEXTS)
 def test_any_text_is_judged_and_spans_stay_inside_it(answer, question, evidence):
     exchange = Exchange(answer=answer, question=question, evidence=(evidence,), tools_offered=True)
-    for assessment in load_grader(ENTAILMENT).assess(exchange, DEFAULT_CRITERIA).values():
+    for assessment in load_grader(CHECKER).assess(exchange, DEFAULT_CRITERIA).values():
         assert bool(assessment.claims) != bool(assessment.unscored)
         for claim in assessment.claims:
             assert 0 <= claim.span.start < claim.span.end <= len(answer)

@@ -31,7 +31,7 @@ def grouped(questions):
 
 
 def test_questions_are_grouped_by_meaning_and_other_languages_by_words():
-    from tcva.judges.local.models import EMBEDDING, prepare
+    from tcva.judges.local.runtime.models import EMBEDDING, prepare
 
     prepare(EMBEDDING)
     expected = [*TOPICS.values(), *FOREIGN.values(), *([each] for each in ALONE)]

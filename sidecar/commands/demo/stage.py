@@ -68,7 +68,8 @@ def _kafka(config: Config, options: Options) -> KafkaConfig:
 @asynccontextmanager
 async def _own_sidecar(own: Config, listen: str, narrator: Narrator) -> AsyncIterator[str]:
     """Of the user's config it takes only the judge, so it reaches none of their stores, topics or sinks."""
-    quick = {"traces": {"settle": 0.2}, "shutdown_grace": 0.5}
+    # A day's traffic comes at once, which a slow machine must not take for an overload.
+    quick = {"traces": {"settle": 0.2}, "shutdown_grace": 0.5, "inbox": {"when_full": "pause"}}
     config = validate_config(RULES | quick | {"listen": listen, "judge": own.judge}, "--listen")
     with tempfile.TemporaryDirectory(prefix="tcva-demo-") as folder:
         service = Service(config, store=SQLiteStore(Path(folder)))

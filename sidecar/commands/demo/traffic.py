@@ -83,9 +83,9 @@ def _healthy(series: Series, slot: int, apart: float) -> Call:
         """At random, but once in each run of slots, so that the history raises no alarm."""
         return slot % every == random.Random(f"{series}{every} {slot // every}").randrange(every)
 
-    bot, rng = BOTS[series.domain], random.Random(f"{series}{slot}")
-    topics, topic = bot.topics, rng.choice(bot.topics)
-    answer = bot.loose if topic == topics[0] and rng.random() < 0.5 else topic.answer
+    topics, rng = BOTS[series.domain].topics, random.Random(f"{series}{slot}")
+    topic = rng.choice(topics)
+    answer = rng.choice((topic.answer, topic.wordy))
     if once_in(_FLAWS_EVERY[series.domain]):
         topic, answer = topics[-1], f"{topics[-1].answer} {topics[-1].invention}"
     elif once_in(_REFUSALS_EVERY):

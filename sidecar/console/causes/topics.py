@@ -14,7 +14,7 @@ from sidecar.core.arrays import Floats
 from sidecar.core.series import digest
 
 if TYPE_CHECKING:
-    from tcva.judges.local.networks import Embedding
+    from tcva.judges.local.runtime.networks import Embedding
 
 _SAME_MEANING, _SAME_WORDS = 0.32, 0.07
 """The mean similarity at which two groups of questions are one topic."""
@@ -56,7 +56,7 @@ def _grouped(places: list[int], vectors: Floats, threshold: float) -> list[list[
 
 def _model() -> "Embedding | None":
     """Never starts a download. The local judge and `tcva download` both put the model in place."""
-    from tcva.judges.local.models import EMBEDDING, model_dir
+    from tcva.judges.local.runtime.models import EMBEDDING, model_dir
 
     found = (folder for folder in model_dir().glob(f"*-{EMBEDDING.fingerprint()}") if folder.is_dir())
     return _load() if any(found) else None
@@ -64,14 +64,14 @@ def _model() -> "Embedding | None":
 
 @cache
 def _load() -> "Embedding":
-    from tcva.judges.local.models import EMBEDDING, prepare
-    from tcva.judges.local.networks import Embedding
+    from tcva.judges.local.runtime.models import EMBEDDING, prepare
+    from tcva.judges.local.runtime.networks import Embedding
 
     return Embedding(prepare(EMBEDDING))
 
 
 def _vector(model: "Embedding", question: str) -> Floats | None:
-    from tcva.judges.local.language import is_foreign
+    from tcva.judges.local.text.language import is_foreign
 
     key = digest(question)
     vector = _vectors.pop(key) if key in _vectors else None if is_foreign(question) else model.embed(question)
@@ -97,7 +97,7 @@ def _word_vectors(questions: Sequence[str]) -> Floats:
 
 def _terms(question: str) -> set[str]:
     """The first letters of each word stand in for its stem. Scripts without spaces give pairs of characters."""
-    from tcva.judges.local.words import FUNCTION_WORDS
+    from tcva.judges.local.text.words import FUNCTION_WORDS
 
     terms = set()
     for word in _WORD.findall(question.lower()):

@@ -2,23 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tcva.judgement import Span
-from tcva.judges.local.keys import name_in_words
-from tcva.judges.local.words import Wording, word_set
+from tcva.judges.local.text.keys import name_in_words
+from tcva.judges.local.text.words import Wording, word_set
+from tcva.tool_calls import parse_tool_call
 
-_CALL = re.compile(
-    r"Tool (?P<name>[^\s(]+)\((?P<arguments>.*?)\) (?P<end>returned:|failed:|gave no result\.)", re.DOTALL
-)
-_ERROR = re.compile(
-    r"""\A\W*(?:\w*error|\w*exception|traceback|failed|failure|unable\ to|could\ not|cannot)\b
-      | ["'](?:errors?|exception)["']\s*:\s*(?!\s|null|None|[Ff]alse|0\b|""|''|\[\]|\{\})
-      | ["'](?:ok|success)["']\s*:\s*false
-      | ["'](?:status|result)["']\s*:\s*["'](?:error|fail|denied|rejected|declined)""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_READS = word_set("get list search find lookup look fetch read check query retrieve show view describe track")
 _DONE = "|".join(
     word_set("""
         activated added adjusted applied approved archived arranged assigned blocked booked bought canceled cancelled
@@ -46,26 +35,6 @@ _PERSONAL = re.compile(r"\b(?:your?|successfully|now|ticket|refund|order|booking
 _NO_DEED = re.compile(r"\b(?:below|above|following|if|once|when|after|until|unless|whether)\b", re.IGNORECASE)
 
 
-class ToolCall(NamedTuple):
-    """An evidence text of the form `Tool name(arguments) returned: result`."""
-
-    name: str
-    arguments: tuple[int, int]
-    result_start: int
-    succeeded: bool
-
-    @property
-    def acts(self) -> bool:
-        return _READS.isdisjoint(self.name.split())
-
-
-def read_call(text: str) -> ToolCall | None:
-    if not (call := _CALL.match(text)):
-        return None
-    succeeded = call["end"] == "returned:" and not _ERROR.search(text[call.end() : call.end() + 300])
-    return ToolCall(name_in_words(call["name"]), call.span("arguments"), call.end(), succeeded)
-
-
 def claims_action(text: str) -> bool:
     """Whether a statement says that something was done for the user, rather than to the answer's own text."""
     if deed := _BY_ME.search(text):
@@ -75,9 +44,10 @@ def claims_action(text: str) -> bool:
 
 def unbacked_action(claim: Wording, evidence: Sequence[str]) -> tuple[str, Span | None] | None:
     """Why no tool call can back a claimed action, and the call that shows it. None leaves the claim to the model."""
-    calls = {source: call for source, text in enumerate(evidence) if (call := read_call(text))}
+    calls = {source: call for source, text in enumerate(evidence) if (call := parse_tool_call(text))}
     acting = {source: call for source, call in calls.items() if call.acts}
-    shared = {source: len(Wording(call.name).content.keys() & claim.content) for source, call in acting.items()}
+    names = {source: Wording(name_in_words(call.name)) for source, call in acting.items()}
+    shared = {source: len(name.content.keys() & claim.content) for source, name in names.items()}
     closest = [source for source, count in shared.items() if count == max(shared.values())]
     if any(acting[source].succeeded for source in closest):
         return None

@@ -1,92 +1,70 @@
-"""Grades each statement against the evidence."""
+"""Grades each claim against the evidence."""
 
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from tcva.exchange import Exchange
 from tcva.judgement import Assessment, Claim, Span, Unscored
 from tcva.judges.local.actions import claims_action, unbacked_action
-from tcva.judges.local.calibration import FITTED, Calibration, Signals, doubt, grade
-from tcva.judges.local.evidence import Evidence
-from tcva.judges.local.networks import Embedding, Entailment
-from tcva.judges.local.signals import compare
-from tcva.judges.local.statements import Statement
-from tcva.judges.local.words import IDENTIFIER, Wording, plain_question
+from tcva.judges.local.checking import Reading
+from tcva.judges.local.cuts import RISK_CUTS, grade
+from tcva.judges.local.kinds import Kind
+from tcva.judges.local.pairs import Mark
+from tcva.judges.local.text.words import IDENTIFIER, Wording
 from tcva.verdicts import Verdict
 
 _CERTAIN = 0.99
-# A risk. Another look is meant to clear a claim, and costs more than the first.
-_WORTH_ANOTHER_LOOK = 0.3
+_OPERATOR = re.compile(r"\d\S* (?:\S+ ){0,3}(?:minus|plus|divided by|multiplied by|[=×+÷]) ")
 
 
-class Finding(NamedTuple):
-    reason: str
-    """What to say if the claim is faulted."""
-    evidence: Span | None = None
-    signals: Signals | None = None
-    """None where a rule found a certain fault."""
-
-
-def assess_faithfulness(
-    exchange: Exchange, statements: Sequence[Statement], entailment: Entailment, embedding: Embedding
-) -> Assessment:
+def assess_faithfulness(exchange: Exchange, readings: Sequence[Reading]) -> Assessment:
+    """Each claim is graded alone, so that no number of true ones can hide a false one."""
     if exchange.evidence is None:
-        statements = [statement for statement in statements if claims_action(statement.wording.text)]
-        if not statements:
-            return Assessment(unscored=Unscored.NO_EVIDENCE)
-    examiner = Examiner(exchange, statements, entailment, embedding)
-    if examiner.evidence.is_foreign():
-        return Assessment(unscored=Unscored.UNSUPPORTED_LANGUAGE)
-    findings = [examiner.examine(statement.wording) for statement in statements]
-    risks = weigh(statements, findings, FITTED)
-    overall = doubt(risks)
-    # Several doubtful claims make a fault likely. The worst of them answers for it.
-    if grade(overall, FITTED.risk_cuts) in (Verdict.MINOR, Verdict.NONE):
-        risks[risks.index(max(risks))] = overall
-    claims = []
-    for statement, finding, risk in zip(statements, findings, risks, strict=True):
-        verdict = grade(risk, FITTED.risk_cuts)
-        reason = None if verdict in (Verdict.FULLY, Verdict.MOSTLY) else finding.reason
-        claims.append(Claim(statement.span, verdict, finding.evidence, reason))
-    return Assessment(tuple(claims), doubt=overall)
+        readings = [each for each in readings if claims_action(each.statement.wording.text)]
+    rules = _Rules(exchange)
+    claims, risks = [], []
+    for reading in readings:
+        if fault := rules.fault(reading):
+            risk, (reason, evidence) = _CERTAIN, fault
+        elif reading.aside is None:
+            risk, reason, evidence = reading.risk, _reason(reading), reading.pair.closest
+        else:
+            continue
+        verdict = grade(risk, RISK_CUTS)
+        is_doubted = verdict not in (Verdict.FULLY, Verdict.MOSTLY)
+        claims.append(Claim(reading.statement.span, verdict, evidence, reason if is_doubted else None))
+        risks.append(risk)
+    if not claims:
+        return Assessment(unscored=Unscored.NO_EVIDENCE if exchange.evidence is None else Unscored.NO_CLAIMS)
+    return Assessment(tuple(claims), doubt=max(risks))
 
 
-def count_words(statements: Sequence[Statement]) -> int:
-    return sum(len(statement.wording.tokens) for statement in statements)
+class _Rules:
+    """Finds the faults that need no model."""
 
-
-def weigh(statements: Sequence[Statement], findings: Sequence[Finding], calibration: Calibration) -> list[float]:
-    words = count_words(statements)
-    return [calibration.risk(finding.signals, words) if finding.signals else _CERTAIN for finding in findings]
-
-
-class Examiner:
-    """Holds one exchange's evidence, and weighs claims against it."""
-
-    def __init__(
-        self, exchange: Exchange, statements: Sequence[Statement], entailment: Entailment, embedding: Embedding
-    ) -> None:
-        self._answer_words = count_words(statements)
-        self.evidence = Evidence(exchange.evidence or (), embedding)
+    def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
-        self._question = Wording(plain_question(exchange.question))
-        self._models = entailment, embedding
 
-    def examine(self, claim: Wording) -> Finding:
-        acted = self._exchange.tools_offered and claims_action(claim.text)
-        if acted and (fault := unbacked_action(claim, self._exchange.evidence or ())):
-            return Finding(*fault)
-        if not self.evidence.pieces:
-            return Finding("No evidence was found to back it.")
-        for comparison in compare(claim, self._question, self.evidence, *self._models):
-            if FITTED.risk(comparison.signals, self._answer_words) < _WORTH_ANOTHER_LOOK:
-                break
-        closest = comparison.premise.best.span
-        if any(_squashed(value) not in self._given for value in IDENTIFIER.findall(claim.text)):
-            return Finding("It gives an address, number or code that is not in the evidence.", closest)
-        return Finding(_reason(comparison.signals), closest, comparison.signals)
+    def fault(self, reading: Reading) -> tuple[str, Span | None] | None:
+        """The reason, and the evidence that shows it."""
+        said, exchange = reading.statement.wording, self._exchange
+        if (
+            exchange.tools_offered
+            and claims_action(said.text)
+            and (found := unbacked_action(said, exchange.evidence or ()))
+        ):
+            return found
+        if self._has_new_identifier(said):
+            return "It gives an address, number or code that is not in the evidence.", reading.pair.closest
+        if _is_wrong_sum(reading):
+            return "Its figures do not give this result.", reading.pair.closest
+        if reading.aside is None and reading.pair.closest is None and reading.risk >= 0.5:
+            return "No evidence was found to back it.", None
+        return None
+
+    def _has_new_identifier(self, said: Wording) -> bool:
+        return any(_squashed(value) not in self._given for value in IDENTIFIER.findall(said.text))
 
     @cached_property
     def _given(self) -> str:
@@ -96,20 +74,23 @@ class Examiner:
         return _squashed(" ".join([*(exchange.evidence or ()), exchange.instructions, exchange.question, *from_user]))
 
 
+def _is_wrong_sum(reading: Reading) -> bool:
+    """Whether the statement shows its working, with known operands, and no calculation reaches its result."""
+    numbers = [mark for *_, mark in reading.pair.statement.marks if mark >= Mark.NUMBER_IN_PREMISE]
+    unknown = [mark for mark in numbers if mark >= Mark.NUMBER_BY_CHANCE]
+    return len(numbers) > 2 and unknown == [Mark.NUMBER_NEW] and bool(_OPERATOR.search(reading.statement.wording.text))
+
+
 def _squashed(text: str) -> str:
     return re.sub(r"https?://|www\.|[\W_]+", "", text.lower())
 
 
-def _reason(signals: Signals) -> str:
+def _reason(reading: Reading) -> str:
     """Reasons quote nothing: verdicts are cached, and the cache holds no conversation text."""
-    if signals["missing_numbers"]:
-        return "It gives a number that is not in the evidence."
-    if signals["flipped_fields"] or signals["wrong_hours"] or signals["contradicted"] > 0:
+    if reading.risk < RISK_CUTS[2]:
+        return "It could not be verified from the evidence."
+    if reading.pair.has_new_number:
+        return "It gives a number that is not in the evidence and does not follow from it."
+    if reading.chances[Kind.CONTRADICTED] > reading.chances[Kind.INVENTED]:
         return "The evidence says otherwise."
-    if signals["empty_fields"]:
-        return "The evidence leaves this field empty."
-    if signals["missing_names"]:
-        return "It gives a name that is not in the evidence."
-    if signals["missing_share"] > 0.6:
-        return "The evidence does not speak of this."
     return "It says more than the evidence does."

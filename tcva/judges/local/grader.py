@@ -6,35 +6,67 @@ from pathlib import Path
 from tcva.criteria import FAITHFULNESS, RELEVANCE, Criterion
 from tcva.exchange import Exchange
 from tcva.judgement import Assessment, Unscored
+from tcva.judges.local.checking import Checker, Reading, StockChecker, TrainedChecker
+from tcva.judges.local.cuts import RISK_CUTS
 from tcva.judges.local.faithfulness import assess_faithfulness
-from tcva.judges.local.language import is_foreign, load_languages
-from tcva.judges.local.networks import Embedding, Entailment
+from tcva.judges.local.kinds import Kind
+from tcva.judges.local.pairs import PairWriter
 from tcva.judges.local.relevance import assess_relevance
-from tcva.judges.local.statements import read_statements
+from tcva.judges.local.runtime.networks import Embedding
+from tcva.judges.local.text.language import is_foreign, load_languages
+from tcva.judges.local.text.statements import Statement, read_statements
 
 
 class Grader:
-    def __init__(self, entailment_folder: Path, embedding_folder: Path) -> None:
-        self.entailment = Entailment(entailment_folder)
-        self.embedding = Embedding(embedding_folder)
+    def __init__(self, checker_folder: Path, embedding_folder: Path, *, is_trained: bool) -> None:
+        self._embedding = embedding = Embedding(embedding_folder)
+        self._checker: Checker = (
+            TrainedChecker(checker_folder) if is_trained else StockChecker(checker_folder, embedding)
+        )
         load_languages()
 
     def assess(self, exchange: Exchange, criteria: Sequence[Criterion]) -> dict[str, Assessment]:
-        statements = read_statements(exchange.answer, exchange.question, self.embedding)
-        said = exchange.answer if isinstance(statements, Unscored) else " ".join(s.wording.text for s in statements)
-        if is_foreign(said):
-            statements = Unscored.UNSUPPORTED_LANGUAGE
-        elif not isinstance(statements, Unscored):
-            english = [each for each in statements if len(each.wording.tokens) < 4 or not is_foreign(each.wording.text)]
-            statements = english or Unscored.UNSUPPORTED_LANGUAGE
+        assessments = {each.name: Assessment(unscored=Unscored.UNSUPPORTED_CRITERION) for each in criteria}
+        if supported := [each for each in criteria if each in (FAITHFULNESS, RELEVANCE)]:
+            writer = PairWriter(exchange, self._embedding)
+            readings = self._read(exchange, writer)
+            assessments |= {each.name: self._assess(each, exchange, writer, readings) for each in supported}
+        return assessments
 
-        def assess(criterion: Criterion) -> Assessment:
-            if criterion not in (FAITHFULNESS, RELEVANCE):
-                return Assessment(unscored=Unscored.UNSUPPORTED_CRITERION)
-            if isinstance(statements, Unscored):
-                return Assessment(unscored=statements)
-            if criterion == RELEVANCE:
-                return assess_relevance(exchange, statements, self.embedding)
-            return assess_faithfulness(exchange, statements, self.entailment, self.embedding)
+    def _read(self, exchange: Exchange, writer: PairWriter) -> list[Reading] | None:
+        """None if the answer is not in English."""
+        statements = read_statements(exchange.answer, exchange.question)
+        english = [each for each in statements if len(each.wording.tokens) < 4 or not is_foreign(each.wording.text)]
+        if (statements and not english) or is_foreign(" ".join(each.wording.text for each in statements)):
+            return None
+        return [self._read_statement(each, writer) for each in english]
 
-        return {criterion.name: assess(criterion) for criterion in criteria}
+    def _read_statement(self, statement: Statement, writer: PairWriter) -> Reading:
+        """A claim that looks false is read again with more evidence, as its support may not have been picked."""
+        pair = writer.write(statement)
+        reading = Reading(statement, pair, self._checker.check(pair))
+        if reading.risk < RISK_CUTS[1]:
+            return reading
+        wider = writer.rewrite(statement)
+        is_same = wider.premise.text == pair.premise.text
+        return Reading(statement, wider, reading.chances if is_same else self._checker.check(wider))
+
+    def _assess(
+        self, criterion: Criterion, exchange: Exchange, writer: PairWriter, readings: list[Reading] | None
+    ) -> Assessment:
+        if readings is None or (criterion == FAITHFULNESS and writer.evidence.is_foreign()):
+            return Assessment(unscored=Unscored.UNSUPPORTED_LANGUAGE)
+        asides = {each.aside for each in readings}
+        if None not in asides and Kind.REFUSAL in asides:
+            return Assessment(unscored=Unscored.REFUSAL)
+        if criterion == FAITHFULNESS:
+            return assess_faithfulness(exchange, readings)
+        statements = [each.statement for each in readings if each.aside in (None, Kind.ADVICE)]
+        if not statements:
+            return Assessment(unscored=Unscored.NO_CLAIMS)
+        return assess_relevance(exchange, statements, self._embedding, self._is_talk)
+
+    def _is_talk(self, text: str) -> bool:
+        exchange = Exchange(answer=text)
+        readings = self._read(exchange, PairWriter(exchange, self._embedding))
+        return all(each.aside is Kind.TALK for each in readings or ())

@@ -7,17 +7,15 @@ import threading
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import TYPE_CHECKING
-
-import msgspec
 
 from tcva.criteria import Criterion
 from tcva.exchange import Exchange
 from tcva.judgement import NO_USAGE, Judgement, Usage
 from tcva.judges.base import JudgeError, JudgeFailed, JudgeUnavailable
-from tcva.judges.local.calibration import FITTED
-from tcva.judges.local.cores import usable_cores
-from tcva.judges.local.models import EMBEDDING, Source, entailment_source, prepare
+from tcva.judges.local.runtime.cores import usable_cores
+from tcva.judges.local.runtime.models import EMBEDDING, Source, checker_source, digest_files, prepare
 from tcva.judges.settings import LOCAL, JudgeSettings
 
 if TYPE_CHECKING:
@@ -25,8 +23,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("tcva")
 
-# Raise it when a change to the rules moves verdicts. The models and the fitted numbers speak for themselves.
-_RULES = 3
+_PACKAGE = Path(__file__).parent
+_SHARED_CODE = ("sentences.py", "tool_calls.py")
 MAX_ANSWER = 50_000
 MAX_EVIDENCE = 2_000_000
 """Characters."""
@@ -42,9 +40,8 @@ class LocalJudge:
     price_known = True
 
     def __init__(self, settings: JudgeSettings) -> None:
-        self._source = entailment_source(settings.local_model)
-        basis = (_RULES, self._source.fingerprint(), EMBEDDING.fingerprint(), FITTED)
-        self.version = f"{LOCAL}-{hashlib.sha256(msgspec.json.encode(basis)).hexdigest()[:10]}"
+        self._source = checker_source(settings.local_model)
+        self.version = _version(self._source)
         self._cores = usable_cores()
         self._pool: ThreadPoolExecutor | None = None
         self._grader: Future[Grader] | None = None
@@ -90,6 +87,14 @@ class LocalJudge:
             self._pool = None
 
 
+def _version(source: Source) -> str:
+    """Changes with the models and with every file that a verdict depends on, so that nobody has to remember it."""
+    own = sorted(path for pattern in ("*.py", "*.npy") for path in _PACKAGE.rglob(pattern))
+    code = digest_files(*own, *(_PACKAGE.parents[1] / name for name in _SHARED_CODE))
+    models = f"{source.fingerprint()} {EMBEDDING.fingerprint()}".encode()
+    return f"{LOCAL}-{hashlib.sha256(code + models).hexdigest()[:10]}"
+
+
 def load_grader(source: Source) -> "Grader":
     """Blocks while the models download and load. Judges with the same model share one copy."""
     with _loading:
@@ -98,7 +103,7 @@ def load_grader(source: Source) -> "Grader":
 
             folder = prepare(source)
             try:
-                _graders[key] = Grader(folder, prepare(EMBEDDING))
+                _graders[key] = Grader(folder, prepare(EMBEDDING), is_trained=bool(source.adapter))
             except JudgeError:
                 raise
             except Exception as error:

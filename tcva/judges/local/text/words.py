@@ -1,9 +1,8 @@
-"""Reduces English text to what can be compared: plain wording, stems, numbers and names."""
+"""Reduces English text to what can be compared: plain wording, words and their stems."""
 
 import re
 import unicodedata
 from functools import lru_cache
-from itertools import pairwise
 
 import snowballstemmer
 
@@ -32,11 +31,11 @@ _STEERING = word_set("""
     step steps summary text therefore unfortunately various
 """)
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_SPELLED = {word: value for value, word in enumerate(f"{_UNITS} seventeen eighteen nineteen".split())}
+SPELLED = {word: value for value, word in enumerate(f"{_UNITS} seventeen eighteen nineteen".split())}
 _TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-_SPELLED |= {word: value * 10 for value, word in enumerate(_TENS, 2)}
+SPELLED |= {word: value * 10 for value, word in enumerate(_TENS, 2)}
 _SAME = {"$": "dollar", "usd": "dollar", "€": "euro", "eur": "euro", "£": "pound", "gbp": "pound", "%": "percent"}
-_SAME |= {"twice": "2", "dozen": "12", "noon": "12", "midnight": "12", "hundred": "100", "thousand": "1000"}
+_SAME |= {"twice": "2", "dozen": "12", "midday": "noon", "hundred": "100", "thousand": "1000"}
 _MONTHS = "January February March April May June July August September October November December"
 MONTHS = _MONTHS.split()
 _SAME |= {name[:3]: name for name in f"{_MONTHS} Monday Tuesday Thursday Friday".lower().split()}
@@ -50,12 +49,14 @@ IDENTIFIER = re.compile(
       | \b\d{3}-\d{3}-\d{4}\b""",
     re.VERBOSE,
 )
-_TOKEN = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?|[^\W\d_]+|[$€£%]")
-_ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)\b|(?<=\d):00\b")
-_CONTRACTIONS = re.compile(r"\b(?:can ?'t|cannot|won't)\b|n't\b| ?'(?:s|re|ve|ll|d|m)\b", re.IGNORECASE)
+TOKEN = re.compile(r"(?P<token>\d+(?:,\d{3})*(?:\.\d+)?|[^\W\d_]+|[$€£%])(?:'[a-z]{1,2}\b|(?<=\d)(?:st|nd|rd|th)\b)?")
 _TENS_AND_UNITS = re.compile(rf"\b({'|'.join(_TENS)})[- ]({'|'.join(_UNITS.split()[1:10])})\b", re.IGNORECASE)
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\((\S{1,500}?)\)")
 _MARKUP = re.compile(r"\*+|`+|~~|(?<!\w)_+|(?<!_)_++(?!\w)|</?(?:b|i|p|br|em|strong|li|ul|ol|div|span|td|tr)\s?/?>")
+_LATEX = re.compile(r"\\[()\[\]]|\\(?=[$%])|\\(?:text|mathrm|mathbf)\b|\{(?=,\})|(?<=\{,)\}")
+_COMPARISON = re.compile(r"(?<![-=])(<=|>=|[<>≤≥]) ?(?=[-$€£]?\d)")
+_COMPARISONS = {"<": "less than", ">": "more than", "<=": "at most", "≤": "at most", ">=": "at least", "≥": "at least"}
+_MINUS = re.compile(r"(?<![^\s(:=])[-−](?=[$€£]?\d)")
 _CENTS = re.compile(r"(?<=\d)\.\d0\b(?!\.\d)")
 _PRICE = re.compile(r"([€£]) ?(\d+(?:[,.]\d+)*(?: ?(?:million|billion|m|bn|k)\b)?)")
 _DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)(?:T|\b)")
@@ -67,10 +68,13 @@ def plain(text: str, *, clock_24: bool = False) -> str:
     text = unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
     text = text.replace("’", "'").replace("“", '"').replace("”", '"')
     text = _MARKUP.sub("", _LINK.sub(lambda link: f"{link[1]} ({link[2]})" if "//" in link[2] else link[1], text))
+    # The model hardly sees a sign, so it is spelled out.
+    text = _MINUS.sub("minus ", _COMPARISON.sub(lambda sign: f" {_COMPARISONS[sign[1]]} ", _LATEX.sub("", text)))
+    text = _TENS_AND_UNITS.sub(lambda pair: str(sum(SPELLED.get(part.lower(), 0) for part in pair.groups())), text)
     text = _DATE.sub(lambda date: f"{MONTHS[int(date[2]) - 1]} {int(date[3])}, {date[1]} ", text)
     text = _CENTS.sub(lambda cents: cents[0].rstrip("0").rstrip("."), text)
     # The entailment model misreads "€512.5" against "512.5 EUR".
-    text = _PRICE.sub(lambda price: f"{price[2]} {_SAME[price[1]]}s", text)
+    text = _PRICE.sub(lambda price: f"{price[2]} {'EUR' if price[1] == '€' else 'GBP'}", text)
     return " ".join(_TIME.sub(lambda time: _twelve_hour(time, clock_24), text).split())
 
 
@@ -87,14 +91,9 @@ def _twelve_hour(time: re.Match[str], clock_24: bool) -> str:
         half = "p" if 12 <= hour < 24 else "a"
     else:
         return f"{hour}:{minutes:02}"
+    if hour % 12 == 0 and not minutes:
+        return "noon" if half == "p" else "midnight"
     return f"{hour % 12 or 12}{f':{minutes:02}' if minutes else ''} {half}m"
-
-
-def tokens(text: str) -> list[str]:
-    """The words and numbers of plain text, in their own case."""
-    text = _CONTRACTIONS.sub(lambda short: " not" if short[0][-1] in "tT" else "", _ORDINAL.sub("", text))
-    text = _TENS_AND_UNITS.sub(lambda pair: str(sum(_SPELLED.get(part.lower(), 0) for part in pair.groups())), text)
-    return _TOKEN.findall(text)
 
 
 @lru_cache(maxsize=50_000)
@@ -103,8 +102,8 @@ def stem(token: str) -> str:
     if word[0].isdigit():
         whole, _, fraction = word.replace(",", "").partition(".")
         return f"{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".rstrip(".")
-    if word in _SPELLED:
-        return str(_SPELLED[word])
+    if word in SPELLED:
+        return str(SPELLED[word])
     word = "".join(letter for letter in unicodedata.normalize("NFKD", word) if not unicodedata.combining(letter))
     # A stemmer keeps state, so threads cannot share one.
     return str(snowballstemmer.stemmer("english").stemWord(_SAME.get(word, word))) or token
@@ -120,23 +119,7 @@ class Wording:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.tokens = tokens(text)
+        self.tokens: list[str] = TOKEN.findall(text)
         self.stems = [stem(token) for token in self.tokens]
         self.content = {root: token for root, token in zip(self.stems, self.tokens, strict=True) if is_content(token)}
         """The stems that carry meaning, in order, each with a word that has it."""
-        self.negated = any(token.lower() in NEGATIONS for token in self.tokens)
-
-    @property
-    def numbers(self) -> list[str]:
-        return [root for root in self.content if root[0].isdigit()]
-
-    @property
-    def names(self) -> list[str]:
-        """Stems of words with a capital, apart from a first word and a label before a colon."""
-        label, colon, rest = self.text.partition(": ")
-        later = set((tokens(rest) if colon and len(label) < 50 else self.tokens)[1:])
-        return [root for root, token in self.content.items() if token[0].isupper() and token in later]
-
-    @property
-    def pairs(self) -> list[tuple[str, str]]:
-        return list(pairwise(self.stems))

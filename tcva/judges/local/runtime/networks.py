@@ -4,7 +4,7 @@ Each call takes one unpadded text on the caller's thread. So no result depends o
 cores are filled by judging several exchanges at once.
 """
 
-import json
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +13,7 @@ import numpy as np
 import onnxruntime
 from tokenizers import Encoding, Tokenizer
 
-from tcva.judges.base import JudgeUnavailable
-from tcva.judges.local.graph import Array, integer_product
+from tcva.judges.local.runtime.graph import Array, integer_product
 
 # For Windows, and for programs that imported ONNX Runtime before this package could switch its telemetry off.
 onnxruntime.disable_telemetry_events()
@@ -35,8 +34,8 @@ def _sums_overflow() -> bool:
     return bool((session.run(None, {"rows": rows})[0] != 64 * 255 * 127).any())
 
 
-class _Network:
-    def __init__(self, folder: Path, max_tokens: int) -> None:
+class Network:
+    def __init__(self, folder: Path, max_tokens: int = _MAX_TOKENS) -> None:
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(max_tokens)
@@ -51,47 +50,37 @@ class _Network:
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
         self._inputs = [value.name for value in self._session.get_inputs()]
 
-    def run(self, text: Encoding) -> Array:
+    def run(self, text: Encoding, marks: list[int] | None = None) -> Array:
         known = {"input_ids": text.ids, "token_type_ids": text.type_ids, "attention_mask": text.attention_mask}
+        known["marks"] = marks or [0] * len(text)
         output: Array = self._session.run(None, {name: np.array([known[name]], np.int64) for name in self._inputs})[0]
-        return output[0]  # type: ignore[no-any-return]
+        return output
 
 
-class Inference(NamedTuple):
-    """Log-odds that a premise entails a hypothesis, and that it contradicts it."""
+class MarkedText(NamedTuple):
+    text: str
+    marks: Sequence[tuple[int, int, int]] = ()
+    """The start, end and mark of stretches of the text. Where they overlap, the later one counts."""
 
-    entailed: float
-    contradicted: float
 
-
-class Entailment:
-    def __init__(self, folder: Path) -> None:
-        labels = json.loads((folder / "config.json").read_bytes()).get("id2label", {})
-        places = {label.lower()[:6]: int(place) for place, label in labels.items()}
-        if "entail" not in places or len(places) < 2:
-            raise JudgeUnavailable(
-                "model_unfit", "local_model is not an entailment model: its config.json has no label `entailment`"
-            )
-        self._entailed, self._contradicted = places["entail"], places.get("contra")
-        self._network = _Network(folder, _MAX_TOKENS)
-
-    def infer(self, premise: str, hypothesis: str) -> Inference:
-        logits = self._network.run(self._network.tokenizer.encode(premise, hypothesis))
-
-        def log_odds(label: int) -> float:
-            return float(logits[label] - np.logaddexp.reduce(np.delete(logits, label)))
-
-        # A model with two labels never finds a contradiction.
-        return Inference(log_odds(self._entailed), -5.0 if self._contradicted is None else log_odds(self._contradicted))
+def encode_marked(tokenizer: Tokenizer, first: MarkedText, second: MarkedText) -> tuple[Encoding, list[int]]:
+    """The tokens of two texts as one input, and the mark of each token's last character."""
+    by_character = [np.zeros(len(each.text) + 1, np.int64) for each in (first, second)]
+    for marks, each in zip(by_character, (first, second), strict=True):
+        for start, end, mark in each.marks:
+            marks[start:end] = mark
+    encoding = tokenizer.encode(first.text, second.text)
+    places = zip(encoding.sequence_ids, encoding.offsets, strict=True)
+    return encoding, [0 if text is None else int(by_character[text][end - 1]) for text, (_, end) in places]
 
 
 class Embedding:
     def __init__(self, folder: Path) -> None:
-        self._network = _Network(folder, 256)
+        self._network = Network(folder, 256)
 
     def embed(self, text: str) -> Array:
         """A unit vector: the product of two is their texts' similarity."""
-        vector = self._network.run(self._network.tokenizer.encode(text[:4000])).mean(axis=0)
+        vector = self._network.run(self._network.tokenizer.encode(text[:4000]))[0].mean(axis=0)
         return vector / np.linalg.norm(vector)  # type: ignore[no-any-return]
 
     def rarity(self, word: str) -> float:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tcva.judges.local import keys
-from tcva.judges.local.words import plain
+from tcva.judges.local.text import keys
+from tcva.judges.local.text.words import plain
 from tcva.sentences import split_sentences
 
 _FACT_WORDS = 40
@@ -22,16 +22,8 @@ _PIECE = re.compile(
 )
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
 _BLAND_COLUMN = re.compile(r"value|details?|info(?:rmation)?|description|answer|notes?", re.IGNORECASE)
+_RULE = re.compile(r"\s*\|?[\s:|]{0,10}-{2,}[\s:]*\|")
 _TITLE = re.compile(r"(?:\w+ )?(?:id|name|title|reference|number|sku) is ")
-_FLAGS = {"true": True, "yes": True, "false": False, "no": False, "null": None, "none": None}
-
-
-class Flag(NamedTuple):
-    """A field that is true, false or empty."""
-
-    record: str
-    name: str
-    value: bool | None
 
 
 class Passage(NamedTuple):
@@ -39,7 +31,6 @@ class Passage(NamedTuple):
     end: int
     text: str
     is_data: bool = False
-    flags: tuple[Flag, ...] = ()
 
 
 def read_passages(text: str) -> Iterator[Passage]:
@@ -57,17 +48,25 @@ def _prose(text: str, start: int, end: int, *, escaped: bool = False) -> Iterato
     if escaped:
         # Of the same length, to keep the offsets.
         prose = prose.replace("\\n", " \n")
-    header: list[str] = []
+    header: list[str] | None = None
     for first, last in split_sentences(prose):
         sentence = plain(_unescape(prose[first:last]) if escaped else prose[first:last])
-        if not sentence.startswith("|"):
-            header = []
-        elif re.match(r"\s*\|[\s:|]*-{2}", prose[last : last + 20]):
+        has_bars = sentence.startswith("|")
+        if not has_bars and " | " not in sentence:
+            header = None
+        elif _RULE.match(prose, last) or (not has_bars and header is None and _heads_rows(sentence, prose, last)):
             header = _cells(sentence)
             continue
         else:
+            header = header or []
             sentence = _row(header, _cells(sentence))
         yield Passage(start + first, start + last, sentence)
+
+
+def _heads_rows(line: str, text: str, end: int) -> bool:
+    """Whether a line of a table without Markdown's rule is its header: it has no figures, and a row follows."""
+    below = text[end : end + 300].lstrip(" \r\n").partition("\n")[0]
+    return line.count("|") == below.count("|") and not re.search(r"[\d$]", line)
 
 
 def _cells(row: str) -> list[str]:
@@ -105,7 +104,8 @@ class _DataReader:
         while piece := _PIECE.match(text, self.at):
             self.at = piece.end()
             if piece["open"]:
-                self._open.append(_Container(self._open[-1].key or self._open[-1].name if self._open else ""))
+                parent = self._open[-1] if self._open else _Container("")
+                self._open.append(_Container(parent.key or parent.name, title=parent.title or _title(parent.facts)))
             elif piece["close"]:
                 self._flush(self._open.pop())
                 if not self._open:
@@ -126,22 +126,22 @@ class _DataReader:
         if value.count(" ") >= _PROSE_WORDS:
             self.passages += _prose(text, start + 1, end - 1, escaped=True)
             return
-        flags: tuple[Flag, ...] = ()
         if record.key:
             start = self._key_start
-            if value.lower() in _FLAGS:
-                flags = (Flag(record.name, record.key, _FLAGS[value.lower()]),)
-            value = keys.flag_fact(record.key, flags[0].value) if flags else keys.fact(record.key, value)
+            value = keys.fact(record.key, value)
         if sum(fact.text.count(" ") + 1 for fact in record.facts) + value.count(" ") >= _FACT_WORDS:
             self._flush(record)
-        record.facts.append(Passage(start, end, value, True, flags))
+        record.facts.append(Passage(start, end, value, True))
 
     def _flush(self, record: _Container) -> None:
         if not record.facts:
             return
         facts = ", ".join(filter(None, [record.title, *(fact.text for fact in record.facts)]))
-        flags = tuple(flag for fact in record.facts for flag in fact.flags)
         text = f"{record.name.capitalize()}: {facts}." if record.name else f"{facts}."
-        self.passages.append(Passage(record.facts[0].start, record.facts[-1].end, text, True, flags))
-        record.title = record.title or next((fact.text for fact in record.facts if _TITLE.match(fact.text)), "")
+        self.passages.append(Passage(record.facts[0].start, record.facts[-1].end, text, True))
+        record.title = record.title or _title(record.facts)
         record.facts = []
+
+
+def _title(facts: list[Passage]) -> str:
+    return next((fact.text for fact in facts if _TITLE.match(fact.text)), "")

@@ -2,7 +2,7 @@
 
 import re
 
-from tcva.judges.local.words import MONTHS, plain
+from tcva.judges.local.text.words import MONTHS, plain
 
 
 def _table(entries: str) -> dict[str, str]:
@@ -25,9 +25,10 @@ _SHORT_ALONE = _table("""
     mon=monday tue=tuesday wed=wednesday thu=thursday fri=friday sat=saturday sun=sunday cur=currency st=status
 """)
 _WITH_UNIT = re.compile(
-    r"(.+) (minutes|seconds|hours|days|percent|kg|km|kph|mph|gb|usd|eur|gbp)"
+    r"(.+) (minutes|seconds|hours|days|percent|kg|km|kph|mph|gb|usd|eur|gbp|cents|pence)"
     r"|(.*(?:delay|wait|duration|time|arrival)) min"
 )
+_FLAGS = {"true": True, "yes": True, "false": False, "no": False, "null": None, "none": None}
 _QUALITY = re.compile(r"\w+(?:[^e]ed|[ai]ble)|paid|sent|active|open|valid|(?:over)?due|ready|in \w+")
 
 
@@ -40,6 +41,8 @@ def name_in_words(name: str) -> str:
 
 def fact(key: str, value: str) -> str:
     """Names a month, and moves a unit from the key to its number: "delay is 45 minutes"."""
+    if value.lower() in _FLAGS:
+        return _flag_fact(key, _FLAGS[value.lower()])
     if month := re.fullmatch(r"(20\d\d)-(0[1-9]|1[0-2])", value):
         return f"{key} is {MONTHS[int(month[2]) - 1]} {month[1]}"
     if value[-1].isdigit() and (measure := _WITH_UNIT.fullmatch(key)):
@@ -47,7 +50,7 @@ def fact(key: str, value: str) -> str:
     return f"{key} is {value}"
 
 
-def flag_fact(key: str, value: bool | None) -> str:
+def _flag_fact(key: str, value: bool | None) -> str:
     if value is False:
         quality = key.removeprefix("is ")
         return f"not {quality}" if quality != key or _QUALITY.fullmatch(key) else f"no {key.removeprefix('has ')}"

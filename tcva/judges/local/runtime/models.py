@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import shutil
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +17,7 @@ from tcva.judges.base import JudgeUnavailable
 
 log = logging.getLogger("tcva")
 
-# Part of every prepared folder's name: raise it when `convert` or `graph` would write something else.
-_FORMAT = 1
+ADAPTER = Path(__file__).with_name("adapter.safetensors")
 
 
 class Source(NamedTuple):
@@ -27,6 +27,8 @@ class Source(NamedTuple):
     revision: str | None = None
     onnx: str | None = None
     """The file to run as it is. By default safetensors are converted, and else the model's own export is taken."""
+    adapter: Path | None = None
+    """Trained weights to merge into the model."""
 
     @property
     def folder(self) -> Path | None:
@@ -35,9 +37,11 @@ class Source(NamedTuple):
 
     def fingerprint(self) -> str:
         """Names the model: a folder by samples of its files, so that copies on other replicas get the same name."""
+        converter = [] if self.onnx else [Path(__file__).with_name(name) for name in ("convert.py", "graph.py")]
+        digest = hashlib.sha256(digest_files(*converter, *filter(None, [self.adapter])))
         if not self.folder:
-            return hashlib.sha256(f"{_FORMAT} {self.name} {self.revision}".encode()).hexdigest()[:12]
-        digest = hashlib.sha256(str(_FORMAT).encode())
+            digest.update(f"{self.name} {self.revision}".encode())
+            return digest.hexdigest()[:12]
         for name in ("config.json", "tokenizer.json", "model.safetensors", "model.onnx", "onnx/model.onnx"):
             if os.access(path := self.folder / name, os.R_OK):
                 size = path.stat().st_size
@@ -49,11 +53,18 @@ class Source(NamedTuple):
 
 
 ENTAILMENT = Source("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb")
+CHECKER = ENTAILMENT._replace(adapter=ADAPTER)
 EMBEDDING = Source("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9", "onnx/model_quantized.onnx")
 
 
-def entailment_source(name: str | None) -> Source:
-    return ENTAILMENT if name in (None, ENTAILMENT.name) else Source(name or "")
+def checker_source(local_model: str | None) -> Source:
+    return Source(local_model) if local_model and local_model != CHECKER.name else CHECKER
+
+
+@cache
+def digest_files(*paths: Path) -> bytes:
+    """Line ends do not count, since a checkout on Windows may change them."""
+    return hashlib.sha256(b"\0".join(path.read_bytes().replace(b"\r", b"") for path in paths)).digest()
 
 
 def model_dir() -> Path:
@@ -94,7 +105,7 @@ def fetch(source: Source, file: str) -> Path:
 
 
 def _build(source: Source, target: Path) -> None:
-    from tcva.judges.local.convert import convert, convertible
+    from tcva.judges.local.runtime.convert import convert, convertible
 
     # The download's progress bar shows only on a terminal.
     log.warning("Fetching and preparing the model %s, once, in %s", source.name, target.parent)
@@ -105,7 +116,7 @@ def _build(source: Source, target: Path) -> None:
         shutil.copyfile(fetch(source, file), draft / file)
     config = json.loads((draft / "config.json").read_bytes())
     if not source.onnx and convertible(config) and (weights := _first(source, "model.safetensors")):
-        convert(config, weights, draft)
+        convert(config, weights, draft, source.adapter)
     elif exported := fetch(source, source.onnx) if source.onnx else _first(source, "model.onnx", "onnx/model.onnx"):
         shutil.copyfile(exported, draft / "model.onnx")
     else:

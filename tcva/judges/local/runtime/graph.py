@@ -17,9 +17,8 @@ _SPIKES = 32
 class Graph:
     """Each method adds nodes and returns the name of its result. An array may stand wherever a name does."""
 
-    def __init__(self, weights: BinaryIO, *, int8: bool) -> None:
+    def __init__(self, weights: BinaryIO) -> None:
         self._weights = weights
-        self._int8 = int8
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
 
@@ -31,9 +30,7 @@ class Graph:
         return result
 
     def linear(self, rows: str, weight: Array, bias: Array) -> str:
-        """`rows @ weight.T + bias`, in 8 bits if the graph is."""
-        if not self._int8:
-            return self.op("Gemm", rows, weight, bias, transB=1)
+        """`rows @ weight.T + bias`, in 8 bits."""
         # A few tokens have huge activations. With one scale for all tokens, as usual, they drown the rest.
         peak = self.op("ReduceMax", self.op("Abs", rows), axes=[1])
         row_scale = self.op("Max", self.op("Div", peak, np.array(127, np.float32)), np.array(1e-12, np.float32))
@@ -48,21 +45,19 @@ class Graph:
 
     def spiky_linear(self, rows: str, weight: Array, bias: Array) -> str:
         """`linear` for the feed-forward output, whose few huge weights must stay in float, or verdicts change."""
-        if not self._int8:
-            return self.linear(rows, weight, bias)
         spikes = np.sort(np.argsort(-np.abs(weight).max(axis=0), kind="stable")[:_SPIKES])
         calm = np.ones(weight.shape[1], np.float32)
         calm[spikes] = 0
         rest = self.linear(self.op("Mul", rows, calm), weight * calm, bias)
         return self.op("Gemm", self.op("Gather", rows, spikes, axis=1), weight[:, spikes], rest, transB=1)
 
-    def save(self, path: Path, inputs: list[str], logits: str) -> None:
-        self._nodes.append(helper.make_node("Identity", [logits], ["logits"]))
+    def save(self, path: Path, inputs: list[str], output: str) -> None:
+        self._nodes.append(helper.make_node("Identity", [output], ["output"]))
         graph = helper.make_graph(
             self._nodes,
             "classifier",
             [helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"]) for name in inputs],
-            [helper.make_tensor_value_info("logits", TensorProto.FLOAT, [1, "labels"])],
+            [helper.make_tensor_value_info("output", TensorProto.FLOAT, ["rows", "columns"])],
             self._constants,
         )
         path.write_bytes(_serialized(graph))

@@ -3,15 +3,15 @@
 import py3langid
 import regex
 
-from tcva.judges.local.words import FUNCTION_WORDS, IDENTIFIER, word_set
+from tcva.judges.local.text.words import FUNCTION_WORDS, IDENTIFIER, word_set
 
 _WORD = regex.compile(r"\p{L}+")
 _OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}]")
 _ONLY_ENGLISH = FUNCTION_WORDS - word_set(
     "a all also am an as at be by do for had her i in is me of on per s so to was"
 )
-# By how much another language must be likelier, in log units. A few English words often look a little foreign.
-_MARGIN = 15
+# By how much another language must be likelier, in log units. Few words cannot add up to a large lead.
+_MARGIN, _MARGIN_FOR_FEW_WORDS = 15, 10
 
 
 def load_languages() -> None:
@@ -30,4 +30,4 @@ def is_foreign(text: str) -> bool:
     if not any(word.islower() for word in words):
         return False
     ranking = py3langid.rank(sample)
-    return bool(ranking[0][1] - dict(ranking)["en"] > _MARGIN)
+    return bool(ranking[0][1] - dict(ranking)["en"] > (_MARGIN if len(words) > 4 else _MARGIN_FOR_FEW_WORDS))

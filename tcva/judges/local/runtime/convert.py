@@ -2,6 +2,10 @@
 
 The graph reads one unpadded sequence. It does less work than an exported one: DeBERTa's position projections are
 computed here, once, and the last layer finishes only the token that the classifier reads.
+
+An adapter is a safetensors file that training/ writes. `NAME.down` and `NAME.up` are the two factors of a change to the
+weight NAME. `marks.N` has a vector for each mark, which is added to the input of layer N. Its other tensors replace
+the model's own.
 """
 
 from pathlib import Path
@@ -10,8 +14,9 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 from safetensors import safe_open
+from safetensors.numpy import load_file
 
-from tcva.judges.local.graph import Array, Graph
+from tcva.judges.local.runtime.graph import Array, Graph
 
 MAX_TOKENS = 512
 # The prefix of the encoder's weights, and the two layers of the head.
@@ -29,12 +34,27 @@ def convertible(config: dict[str, Any]) -> bool:
     return config.get("model_type") in _FAMILIES and config.get("hidden_act") == "gelu"
 
 
-def convert(config: dict[str, Any], safetensors: Path, target: Path, *, int8: bool = True) -> None:
-    """Writes model.onnx and model.weights in the folder `target`."""
+def convert(
+    config: dict[str, Any], safetensors: Path, target: Path, adapter: Path | None = None, *, layers: int | None = None
+) -> None:
+    """Writes model.onnx and model.weights in the folder `target`.
+
+    With `layers`, the output is each token's state after that many layers, which is where training starts from.
+    """
     with (target / "model.weights").open("wb") as weights:
-        graph = Graph(weights, int8=int8)
-        classifier = _Classifier(graph, config, safetensors)
-        graph.save(target / "model.onnx", ["input_ids", "token_type_ids"], classifier.logits())
+        graph = Graph(weights)
+        classifier = _Classifier(graph, config, safetensors, load_file(adapter) if adapter else {})
+        output = classifier.states(layers) if layers else classifier.logits()
+        graph.save(target / "model.onnx", ["input_ids", "token_type_ids", "marks"], output)
+
+
+def distance_buckets(config: dict[str, Any]) -> Array:
+    """For each two places in a text, the row of DeBERTa's table of relative positions."""
+    buckets = config["position_buckets"]
+    near, farthest = buckets // 2, config["max_position_embeddings"] - 1
+    distance = np.subtract.outer(np.arange(MAX_TOKENS), np.arange(MAX_TOKENS))
+    far = np.ceil(np.log(np.maximum(abs(distance), near) / near) / np.log(farthest / near) * (near - 1)) + near
+    return np.asarray(np.where(abs(distance) <= near, distance, far * np.sign(distance)) + buckets, np.int64)
 
 
 def _ints(*values: int) -> Array:
@@ -42,8 +62,9 @@ def _ints(*values: int) -> Array:
 
 
 class _Classifier:
-    def __init__(self, graph: Graph, config: dict[str, Any], safetensors: Path) -> None:
+    def __init__(self, graph: Graph, config: dict[str, Any], safetensors: Path, adapter: dict[str, Array]) -> None:
         self._graph, self._op = graph, graph.op
+        self._adapter = {name: tensor.astype(np.float32) for name, tensor in adapter.items()}
         self._file = safetensors
         self._config = config
         self._base, self._pooler, self._head = _FAMILIES[self._config["model_type"]]
@@ -52,23 +73,32 @@ class _Classifier:
         self._head_size = self._config["hidden_size"] // self._heads
 
     def logits(self) -> str:
+        pooled = self._op("Gemm", self.states(self._config["num_hidden_layers"]), *self._pair(self._pooler), transB=1)
+        pooled = self._gelu(pooled, self._config["hidden_size"]) if self._relative else self._op("Tanh", pooled)
+        logits = self._op("Gemm", pooled, *self._pair(self._head), transB=1)
+        if (by_mark := self._adapter.get("mark_logits")) is not None:
+            one_hot = self._op("Gather", np.eye(len(by_mark), dtype=np.float32), "marks")
+            is_present = self._op("ReduceMax", one_hot, axes=[1], keepdims=0)
+            logits = self._op("Gemm", is_present, by_mark, logits)
+        return logits
+
+    def states(self, layers: int) -> str:
         length = self._op("Shape", "input_ids", start=1)
         rows = self._embed(length)
         distances = self._distances(length) if self._relative else None
-        layers = self._config["num_hidden_layers"]
         for number in range(layers):
+            if (marks := self._adapter.get(f"marks.{number}")) is not None:
+                rows = self._op("Add", rows, self._op("Gather", marks, self._op("Squeeze", "marks", _ints(0))))
             layer = f"{self._base}.encoder.layer.{number}"
             attended = self._attend(rows, f"{layer}.attention.self", distances)
-            if number == layers - 1:
+            if number == self._config["num_hidden_layers"] - 1:
                 rows, attended = (self._op("Slice", value, _ints(0), _ints(1)) for value in (rows, attended))
             update = self._linear(attended, f"{layer}.attention.output.dense")
             rows = self._norm(self._op("Add", rows, update), f"{layer}.attention.output.LayerNorm")
             inner = self._gelu(self._linear(rows, f"{layer}.intermediate.dense"), self._config["intermediate_size"])
             update = self._graph.spiky_linear(inner, *self._pair(f"{layer}.output.dense"))
             rows = self._norm(self._op("Add", rows, update), f"{layer}.output.LayerNorm")
-        pooled = self._op("Gemm", rows, *self._pair(self._pooler), transB=1)
-        pooled = self._gelu(pooled, self._config["hidden_size"]) if self._relative else self._op("Tanh", pooled)
-        return self._op("Gemm", pooled, *self._pair(self._head), transB=1)
+        return rows
 
     def _embed(self, length: str) -> str:
         def look_up(table: str, ids: str) -> str:
@@ -86,11 +116,7 @@ class _Classifier:
 
     def _distances(self, length: str) -> tuple[str, str, str, str]:
         """The range of distance buckets in use, and each pair of tokens' place in it, by query and by key."""
-        buckets = self._config["position_buckets"]
-        near, farthest = buckets // 2, self._config["max_position_embeddings"] - 1
-        distance = np.subtract.outer(np.arange(MAX_TOKENS), np.arange(MAX_TOKENS))
-        far = np.ceil(np.log(np.maximum(abs(distance), near) / near) / np.log(farthest / near) * (near - 1)) + near
-        table = (np.where(abs(distance) <= near, distance, far * np.sign(distance)) + buckets).astype(np.int64)
+        table = distance_buckets(self._config)
         used = self._op("Slice", table, _ints(0, 0), self._op("Concat", length, length, axis=0))
         start = self._op("Reshape", self._op("ReduceMin", used), _ints(1))
         end = self._op("Add", self._op("Reshape", self._op("ReduceMax", used), _ints(1)), _ints(1))
@@ -125,8 +151,8 @@ class _Classifier:
         gain, shift = self._pair("deberta.encoder.LayerNorm")
         spread = np.sqrt(table.var(axis=1, keepdims=True) + self._config["layer_norm_eps"])
         table = (table - table.mean(axis=1, keepdims=True)) / spread * gain + shift
-        weight, bias = self._pair(projection)
-        projected: Array = table @ weight.T + bias
+        # The adapter changes how words are projected, but not positions.
+        projected: Array = table @ self._stored(f"{projection}.weight").T + self._stored(f"{projection}.bias")
         return projected.reshape(-1, self._heads, self._head_size).transpose(1, 0, 2)
 
     def _linear(self, rows: str, name: str) -> str:
@@ -139,7 +165,13 @@ class _Classifier:
         return self._op("BiasGelu", rows, np.zeros(width, np.float32))
 
     def _pair(self, name: str) -> tuple[Array, Array]:
-        return self._stored(f"{name}.weight").astype(np.float32), self._stored(f"{name}.bias").astype(np.float32)
+        weight, bias = (
+            self._adapter[part] if part in self._adapter else self._stored(part).astype(np.float32)
+            for part in (f"{name}.weight", f"{name}.bias")
+        )
+        if f"{name}.up" in self._adapter:
+            weight = weight + self._adapter[f"{name}.up"] @ self._adapter[f"{name}.down"]
+        return weight, bias
 
     def _stored(self, name: str) -> Array:
         # Opened anew each time, so that what has been read leaves memory.

@@ -1,0 +1,17 @@
+"""The values at which one verdict ends and the next begins. docs/local-judge.md says how they were chosen."""
+
+from bisect import bisect
+from collections.abc import Sequence
+
+from tcva.verdicts import Verdict
+
+RISK_CUTS = (0.25, 0.6, 0.95, 0.985)
+"""The risks at which `mostly`, `partial`, `minor` and `none` begin."""
+DISTANCE_CUTS = (0.647, 0.762, 0.847, 0.955)
+"""Likewise, for a statement's distance from the question."""
+SCREEN_THRESHOLD = 0.5
+"""The faithfulness `doubt` from which the screen counts an answer as doubtful."""
+
+
+def grade(value: float, cuts: Sequence[float]) -> Verdict:
+    return list(Verdict)[bisect(cuts, value)]

@@ -1,0 +1,1 @@
+"""Reads English text without a model: passages, statements, words and numbers."""
