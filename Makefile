@@ -17,9 +17,13 @@ install: | $(UV)
 demo: install
 	$(BIN)/tcva demo
 
+# The tests start hundreds of processes, which would each compile every module where Python may not write bytecode.
+# They mostly wait for servers, so three files run at once.
 test: install
+	$(UV) sync --frozen --inexact --quiet --compile-bytecode
+	$(BIN)/python -m compileall -q tcva sidecar
 	$(BIN)/python -m tests.support.installers
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 # The LLM judge against a real llama.cpp server. It downloads a 270 MB model.
 check-llama: | $(UV)
