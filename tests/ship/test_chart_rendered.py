@@ -100,7 +100,8 @@ def test_values_may_be_left_blank():
 
 
 def test_pods_restart_for_the_keys_that_need_it():
-    changes = KAFKA | {"otlp": "http://collector:4318"}
+    langfuse = {"endpoint": "http://langfuse:3000", "public_key": "pk", "secret_key": {"env": "LANGFUSE_SECRET_KEY"}}
+    changes = KAFKA | {"otlp": "http://collector:4318", "phoenix": "http://phoenix:6006", "langfuse": langfuse}
     assert {"listen", *changes} == set(NEEDS_RESTART)
     pods = [pod_of({"config": config}) for config in ({}, *({key: value} for key, value in changes.items()))]
     assert len({json.dumps(pod["metadata"]["annotations"]) for pod in pods}) == len(pods)
