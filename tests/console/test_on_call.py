@@ -91,7 +91,8 @@ def test_no_key_is_lost_with_tied_times_and_a_slow_network(page, site):
 
 
 def test_a_label_that_fails_stops_the_keys_behind_it_and_leaves_the_caption(page, site):
-    send(site, "failing", untimed(2))
+    # Labels carry over to a tenant's equal exchanges, so these differ from those of other tests.
+    send(site, "failing", untimed(2, "Coupon"))
     visit(page, site.console, "answers", tenant="acme", domain="failing")
     first, held = page.locator(".reply").text_content(), []
     page.route("**/api/label?*", lambda route: held.append(route))
