@@ -1,3 +1,4 @@
+import logging
 from contextlib import AsyncExitStack, ExitStack
 
 import aiohttp
@@ -22,6 +23,13 @@ def data_dir(tmp_path, monkeypatch):
     """Keeps every test away from the user's own data."""
     monkeypatch.setenv("TCVA_DATA_DIR", str(tmp_path / "data"))
     return tmp_path / "data"
+
+
+@pytest.fixture(autouse=True)
+def log_level():
+    """A command that runs inside the tests' process sets the level, which must not outlast its test."""
+    yield
+    logging.getLogger("tcva").setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")
