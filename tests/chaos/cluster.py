@@ -126,7 +126,9 @@ class Cluster:
         self._busy(traffic)
         old.execute_command("FAILOVER")
         wait_for(lambda: new.role()[0] == b"master" and old.role()[0] == b"slave", "the failover")
-        old.config_set("port", free_port())
+        old.config_set("port", aside := free_port())
+        # It stays read-only by following itself, and the next failover cannot choose it.
+        old.replicaof("127.0.0.1", aside)
         new.config_set("port", self.redis.port)
         standby.port, standby.url, standby.options = self.redis.port, self.redis.url, NO_REWRITES
         self.redis = standby
