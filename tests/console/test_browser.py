@@ -62,6 +62,7 @@ def test_an_alerts_link_is_one_click_from_the_offending_claim(page, sidecar):
 
 
 def test_the_slider_shows_the_right_scores_with_no_request(page, sidecar):
+    page.add_init_script("window.setInterval = () => {}")  # The timed refresh would make requests of its own.
     visit(page, sidecar, "strictness", tenant="acme", domain="billing")
     requests, slider = [], page.get_by_role("slider")
     page.on("request", lambda request: "/api/" in request.url and requests.append(request))

@@ -38,13 +38,16 @@ def api(site, path):
 
 
 def send(site, domain, exchanges):
-    """Returns when the console counts them."""
+    """Returns when the console counts them.
+
+    A label overrules the judge on a tenant's equal exchanges in every domain, so the question names the domain.
+    """
 
     def ended():
         return sum(row["exchanges"] for row in api(site, f"overview?domain={domain}")["series"] if row["tenant"])
 
     expected = ended() + len(exchanges)
-    site.other.post(*(each | {"domain": domain} for each in exchanges))
+    site.other.post(*(each | {"domain": domain, "question": f"{each['question']} ({domain})"} for each in exchanges))
     wait_for(lambda: ended() == expected, "the exchanges", 180)
 
 
@@ -91,8 +94,7 @@ def test_no_key_is_lost_with_tied_times_and_a_slow_network(page, site):
 
 
 def test_a_label_that_fails_stops_the_keys_behind_it_and_leaves_the_caption(page, site):
-    # Labels carry over to a tenant's equal exchanges, so these differ from those of other tests.
-    send(site, "failing", untimed(2, "Coupon"))
+    send(site, "failing", untimed(2))
     visit(page, site.console, "answers", tenant="acme", domain="failing")
     first, held = page.locator(".reply").text_content(), []
     page.route("**/api/label?*", lambda route: held.append(route))

@@ -5,6 +5,7 @@ and data.
 """
 
 import json
+import os
 import random
 import socket
 import subprocess
@@ -19,12 +20,15 @@ import redis
 from tests.support import installers
 
 _ports_given = set()
+# A port is free between its choice and its server's start, so processes that run tests at once may not share any.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = range(15000, 32000)[_WORKER :: int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))]
 
 
 def free_port():
     """From below the ephemeral range, so that no client's socket takes it while its server restarts."""
     while True:
-        port = random.SystemRandom().randrange(15000, 32000)
+        port = random.SystemRandom().choice(_PORTS)
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
