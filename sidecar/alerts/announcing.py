@@ -34,7 +34,8 @@ class Backfills:
         again, backlog_before = earliest.copy(), now // MINUTE - CURRENT_MINUTES
         self._held_since = {watch: since for watch, since in self._held_since.items() if now - since < HOUR}
         for watch, own in alerts.items():
-            for alert in [each for each in own if each.borrowed and not each.announced and watch in history.rows]:
+            unsent = [each for each in own if each.borrowed and not each.announced and each.ending != "accepted"]
+            for alert in unsent if watch in history.rows else ():
                 row = history.rows[watch]
                 if earliest[row] < max(alert.start, backlog_before) and not self._held_too_long(alert, now):
                     own.remove(alert)

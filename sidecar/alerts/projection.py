@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import msgpack
 
 from sidecar.alerts import repository
+from sidecar.alerts.acceptances import Acceptances, read_acceptances
 from sidecar.alerts.alert import Alert
 from sidecar.alerts.announcing import CURRENT_MINUTES, Backfills, announce
 from sidecar.alerts.conversations import RecentFlaws
@@ -83,12 +84,14 @@ class AlertProjection:
         if self._history is None or self._history.is_mostly_idle or not self._history.adopt(policies):
             await self._read_ledger(store, policies, now)
         assert self._history
-        for alert in await repository.accepted(store, self._open(), now):
+        accepted = await read_acceptances(store, self._open(), now)
+        for alert in filter(accepted.ends, self._open()):
             accept(State(self._history, self._alerts, {}), alert, self._closed)
         # Wait for the rest of the journal before detecting, but for no more than a minute.
         self._behind_since = None if caught_up else self._behind_since or now
         look = self._behind_since is None or now - self._behind_since >= MINUTE
-        return await asyncio.to_thread(self._advance, self._history, entries, now, look) | self._flaws.writes(now)
+        writes = await asyncio.to_thread(self._advance, self._history, entries, accepted, now, look)
+        return writes | self._flaws.writes(now)
 
     async def forget(self, store: Store, tenant: str) -> Writes:
         self._history = None
@@ -114,7 +117,9 @@ class AlertProjection:
             elif alert.watch not in history.rows:
                 alert.close(self._closed, "no_answers")
 
-    def _advance(self, history: History, entries: Sequence[Entry], now: float, look: bool) -> Writes:
+    def _advance(
+        self, history: History, entries: Sequence[Entry], accepted: Acceptances, now: float, look: bool
+    ) -> Writes:
         feed, end = Feed(), int(now // MINUTE)
         for entry in entries:
             feed.add(entry)
@@ -133,7 +138,7 @@ class AlertProjection:
             self._closed, self._after[:] = end, end
             self._next_run = now + (time.thread_time() - began) * _PAUSE_PER_WORK
         for alert in self._open():
-            if not alert.announced:
+            if not (alert.announced or accepted.ends(alert)):
                 current = history.minutes(np.array([history.rows[alert.watch]]), end - CURRENT_MINUTES, end).any()
                 announce(alert, bool(current), now)
         return self._changes()

@@ -1,7 +1,6 @@
-"""Reads the alerts and statuses that the detector has stored, and stores requests to accept a new level."""
+"""Reads the alerts and statuses that the detector has stored."""
 
 import json
-import time
 from collections.abc import Sequence
 from urllib.parse import quote, urlencode
 
@@ -11,9 +10,7 @@ from sidecar.alerts.alert import Alert
 from sidecar.alerts.detector.status import SeriesStatus
 from sidecar.alerts.watches import Scope
 from sidecar.config import Config
-from sidecar.core.time import DAY, MINUTE
-from sidecar.store.base import Store
-from sidecar.store.expiring import Expiring, ExpiringValue
+from sidecar.core.time import MINUTE
 from sidecar.store.journal import Documents
 
 ALERTS_FOLDER = "alerts"
@@ -21,7 +18,6 @@ ALERTS_FOLDER = "alerts"
 FIRING, STATUS, PROGRESS = ("detector", "firing"), ("detector", "status"), ("detector", "progress")
 VERSION_ALERTS_FOLDER, VERSIONS_FIRING = "version-alerts", ("detector", "versions-firing")
 """The same for `VersionWorse`, which has a projection of its own."""
-_REQUESTS, _MOST_REQUESTS = "accepted-alerts", 20_000
 
 decode_progress = msgpack.Decoder(tuple[int, int]).decode
 """Two minutes: how far the detector has run, and from where it must run again because of late answers."""
@@ -59,28 +55,6 @@ async def read_alerts(store: Documents, tenant: str | None, domain: str) -> list
     """A series' past and present alerts, oldest first. With no tenant, those of the domain as a whole."""
     places = [alerts_place((tenant, domain), folder) for folder in (ALERTS_FOLDER, VERSION_ALERTS_FOLDER)]
     return sorted(_decoded(await store.read(places)), key=lambda alert: alert.fired)
-
-
-async def accept(store: Store, tenant: str | None, domain: str, name: str | None = None) -> list[Alert]:
-    """Makes the present level the usual one for the series' learned alerts that fire, or for those of one name.
-
-    With no tenant it does so for the domain and all of its tenants. Returns the alerts, which end on the detector's
-    next round.
-    """
-    now = time.time()
-    chosen = [
-        alert
-        for alert in await read_firing(store)
-        if alert.watch.domain == domain and tenant in (None, alert.watch.tenant) and name in (None, alert.watch.alert)
-        if alert.watch.alert.is_learned
-    ]
-    await store.put([ExpiringValue(_REQUESTS, alert.id, b"accept", now + DAY, _MOST_REQUESTS) for alert in chosen], now)
-    return chosen
-
-
-async def accepted(store: Expiring, alerts: Sequence[Alert], now: float) -> list[Alert]:
-    requests = await store.fetch(_REQUESTS, [alert.id for alert in alerts], now) if alerts else []
-    return [alert for alert, request in zip(alerts, requests, strict=True) if request]
 
 
 def console_url(config: Config) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec import msgpack
 
 from sidecar.alerts import repository
+from sidecar.alerts.acceptances import Acceptances, read_acceptances
 from sidecar.alerts.alert import Alert
 from sidecar.alerts.announcing import CURRENT_MINUTES, announce
 from sidecar.alerts.severity import severity_of
@@ -68,12 +69,13 @@ class VersionProjection:
             cells, policy = await pages.read_history(store, series, now - pairs.WINDOW), policies.of(*series)
             writes |= await asyncio.to_thread(self._check, series, cells, Scoring.of(policy), now)
         self._count(entries, now)
-        accepted = await repository.accepted(store, self._open(), now)
-        for alert in accepted:
+        accepted = await read_acceptances(store, self._open(), now)
+        ended = list(filter(accepted.ends, self._open()))
+        for alert in ended:
             alert.close(int(now // MINUTE), "accepted")
         scopes: set[Scope] = {(tenant, each.domain) for each in checked for tenant in (each.tenant, None)}
-        for scope in scopes | {alert.watch.scope for alert in accepted}:
-            writes |= await asyncio.to_thread(self._review, scope, policies, now)
+        for scope in scopes | {alert.watch.scope for alert in ended}:
+            writes |= await asyncio.to_thread(self._review, scope, policies, accepted, now)
         return writes | self._firing_changes()
 
     async def forget(self, store: Store, tenant: str) -> Writes:
@@ -126,7 +128,7 @@ class VersionProjection:
             return {(pairs.FOLDER, series.key): msgpack.encode(found)}
         return {(pairs.FOLDER, series.key): None} if self._pairs.pop(series, None) else {}
 
-    def _review(self, scope: Scope, policies: Policies, now: float) -> Writes:
+    def _review(self, scope: Scope, policies: Policies, accepted: Acceptances, now: float) -> Writes:
         """Follows the scope's open alerts, and looks for new ones."""
         policy, alerts = policies.of(*scope), self._alerts.pop(scope, [])
         settings, had_alerts = policy.alerts, bool(alerts)
@@ -137,14 +139,14 @@ class VersionProjection:
         settled = {alert.watch for alert in alerts if alert.ending in (None, "accepted")}
         if scope[0] is not None:
             domain = (None, scope[1])
-            accepted = {alert.watch for alert in self._alerts.get(domain, ()) if alert.ending == "accepted"}
-            settled |= {watch for watch in members if watch.of_domain in accepted}
+            of_domain = {alert.watch for alert in self._alerts.get(domain, ()) if alert.ending == "accepted"}
+            settled |= {watch for watch in members if watch.of_domain in of_domain}
         for watch in members.keys() - settled if settings.enabled else ():
             if found := onset(scope, members[watch], settings, len(members) // 2, now):
                 found.severity = severity_of(policies, scope, lambda: self._is_most_of_domain(scope))
                 alerts.append(found)
         for alert in alerts:
-            if alert.end is None and not alert.announced:
+            if alert.end is None and not (alert.announced or accepted.ends(alert)):
                 latest = max(pair.last_answer for pair in members[alert.watch])
                 announce(alert, latest >= now - CURRENT_MINUTES * MINUTE, now)
         oldest = (now - policy.ledger_retention) / MINUTE

@@ -19,7 +19,7 @@ def command(domain: str, tenant: str | None, alert: str | None, config_path: Pat
     """Accept a series' present level as its usual one, which ends its alerts within half a minute."""
     import asyncio
 
-    from sidecar.alerts import repository
+    from sidecar.alerts import acceptances
     from sidecar.alerts.alert import Alert
     from sidecar.cli.alert_table import print_alerts
     from sidecar.config import load_config
@@ -28,7 +28,7 @@ def command(domain: str, tenant: str | None, alert: str | None, config_path: Pat
 
     async def accept() -> list[Alert]:
         async with open_store(load_config(config_path)) as store:
-            return await repository.accept(store, tenant, domain, alert)
+            return await acceptances.accept(store, tenant, domain, alert)
 
     if not (accepted := asyncio.run(accept())):
         raise UserError(

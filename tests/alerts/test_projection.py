@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 from prometheus_client import CollectorRegistry
 
-from sidecar.alerts import repository
+from sidecar.alerts import acceptances, repository
 from sidecar.alerts.backtest import backtest_entries, backtest_store
 from sidecar.alerts.exporter import AlertExporter
 from sidecar.alerts.projection import AlertProjection
@@ -19,6 +19,7 @@ from tests.support.traffic import DAY, HOUR, START, VAGUE, answers, minute, name
 NOW = 10 * HOUR
 HISTORY = answers(0, NOW, 2, 0.05)
 OUTAGE = answers(NOW, NOW + 20, 3, 0.8)
+TENANTS = ["acme", "birch", "cedar"]
 
 
 @pytest.fixture
@@ -160,8 +161,8 @@ async def test_a_firing_drop_lasts_through_a_change_of_temperature(replica):
 
 async def test_an_accepted_level_is_the_new_baseline(replica):
     await replica.fold(NOW + 240, HISTORY + answers(NOW, NOW + 240, 3, 0.3))
-    assert not await repository.accept(replica.store, "birch", "chat")
-    assert named(await repository.accept(replica.store, "acme", "chat"))
+    assert not await acceptances.accept(replica.store, "birch", "chat")
+    assert named(await acceptances.accept(replica.store, "acme", "chat"))
     assert not await replica.fold(NOW + 240)
     replica.restart()
     assert not await replica.fold(NOW + 500, answers(NOW + 240, NOW + 500, 3, 0.3))
@@ -185,7 +186,7 @@ async def test_an_accepted_level_holds_among_better_neighbours(replica, own_hist
     incident = answers(NOW, NOW + 20, 3, 0.5)
     await replica.fold(NOW + 20, neighbours(NOW + 20) + answers(0, NOW, own_history, 0.03) + incident)
     assert named(await replica.fold(NOW + 21))
-    await repository.accept(replica.store, scope, "chat")
+    await acceptances.accept(replica.store, scope, "chat")
     assert not await replica.live(NOW + 21, NOW + 30, answers(NOW + 21, NOW + 30, 3, 0.5))
     assert await usual_share(replica) == pytest.approx(0.5, abs=0.12)
     for first in range(NOW + 30, NOW + 300, 30):
@@ -195,7 +196,7 @@ async def test_an_accepted_level_holds_among_better_neighbours(replica, own_hist
 
 async def test_what_is_accepted_is_the_last_step_of_an_incident(replica):
     await replica.fold(NOW + 330, HISTORY + answers(NOW, NOW + 300, 5, 0.2) + answers(NOW + 300, NOW + 330, 5, 0.6))
-    assert await repository.accept(replica.store, "acme", "chat")
+    assert await acceptances.accept(replica.store, "acme", "chat")
     await replica.fold(NOW + 330)
     assert not await replica.fold(NOW + 400, answers(NOW + 330, NOW + 400, 5, 0.6))
     assert await usual_share(replica) == pytest.approx(0.6, abs=0.07)
@@ -205,7 +206,7 @@ async def test_an_alert_can_be_accepted_after_a_change_of_judge(replica):
     before = await replica.fold(NOW + 20, HISTORY + OUTAGE)
     after = await replica.live(NOW + 20, NOW + 60, answers(NOW + 20, NOW + 60, 3, 0.4, judge="new"))
     assert {each.id for each in after} == {each.id for each in before} == {each.id for each in await replica.past()}
-    await repository.accept(replica.store, "acme", "chat")
+    await acceptances.accept(replica.store, "acme", "chat")
     assert not await replica.fold(NOW + 200, answers(NOW + 60, NOW + 200, 3, 0.4, judge="new"))
 
 
@@ -315,7 +316,7 @@ async def test_alerts_stay_in_order_whatever_happens(replica, seed):
         if rng.random() < 0.15:
             replica.restart()
         if rng.random() < 0.05:
-            await repository.accept(replica.store, rng.choice([None, *tenants]), "chat")
+            await acceptances.accept(replica.store, rng.choice([None, *tenants]), "chat")
         await replica.fold(at, entries)
         alerts = [alert for tenant in [None, *tenants] for alert in await replica.past(tenant)]
         for alert in alerts:
@@ -324,3 +325,35 @@ async def test_alerts_stay_in_order_whatever_happens(replica, seed):
         firing = [alert.watch for alert in alerts if alert.end is None]
         assert len(firing) == len(set(firing))
     assert alerts or replica.policies.of("acme", "chat").ledger_retention < 86400
+
+
+def shared_incident():
+    """Three tenants that are too young for baselines of their own, so that their alerts wait before they are sent."""
+    spans = (NOW - 300, NOW, 0.2, 0), (NOW, NOW + 30, 1, 0.9)
+    return [each for tenant in TENANTS for span in spans for each in answers(*span, tenant)]
+
+
+async def test_accepting_a_domains_level_ends_the_alerts_that_wait_to_be_sent(replica):
+    firing = await replica.fold(NOW + 30, shared_incident())
+    assert {alert.watch.tenant for alert in firing} == {None}
+    assert all([await replica.past(tenant) for tenant in TENANTS])
+    await acceptances.accept(replica.store, None, "chat")
+    assert not await replica.fold(NOW + 30.1)
+    replica.restart()
+    assert not await replica.fold(NOW + 32, answers(NOW - 400, NOW - 300, 0.1, 0))
+    assert {each.ending for tenant in TENANTS for each in await replica.past(tenant)} == {"accepted"}
+
+
+async def test_an_alert_that_waits_to_be_sent_can_be_accepted_by_itself(replica):
+    await replica.fold(NOW + 30, shared_incident())
+    assert await acceptances.accept(replica.store, "birch", "chat")
+    assert {alert.watch.tenant for alert in await replica.fold(NOW + 31)} == {None, "acme", "cedar"}
+
+
+async def test_accepting_hides_neither_another_signal_nor_a_later_incident(replica):
+    refusals = [replace(each, tallies={}, unscored={"faithfulness": "refusal"}) for each in OUTAGE]
+    await replica.fold(NOW + 20, HISTORY + OUTAGE + answers(0, NOW + 20, 2, 0.05, "birch"))
+    await acceptances.accept(replica.store, None, "chat")
+    firing = await replica.fold(NOW + 21, refusals + answers(NOW + 20, NOW + 21, 60, 1, "birch"))
+    assert [each.watch.tenant for each in named(firing, "RefusalSpike")] == ["acme"]
+    assert {each.watch.tenant for each in named(firing)} - {None} == {"birch"}

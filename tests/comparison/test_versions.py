@@ -3,12 +3,14 @@
 import pytest
 from msgspec.structs import replace
 
-from sidecar.alerts import repository
+from sidecar.alerts import acceptances
+from sidecar.alerts.projection import AlertProjection
 from sidecar.alerts.version_projection import VersionProjection
 from sidecar.commands.erasure import erase_tenant
 from sidecar.comparison.stored import Question, compare_stored
 from sidecar.config import Config
 from sidecar.ledger.pages import all_series
+from sidecar.ledger.writer import LedgerWriter
 from sidecar.store import open_store
 from tcva.verdicts import Tally
 from tests.support.ledger_replica import Replica
@@ -61,7 +63,7 @@ async def test_a_worse_canary_is_found_and_fires_until_it_is_withdrawn(store):
 async def test_it_goes_on_when_the_worse_version_gets_all_the_traffic_until_it_is_accepted(replica):
     await settled(replica, NOW, canary())
     assert await settled(replica, 3 * NOW, version("v2", NOW, 3 * NOW, 4, 0.18))
-    assert await repository.accept(replica.store, "acme", "chat", "VersionWorse")
+    assert await acceptances.accept(replica.store, "acme", "chat", "VersionWorse")
     assert not await replica.fold(3 * NOW + 2)
     replica.restart()
     assert not await settled(replica, 4 * NOW, canary(first=3 * NOW, end=4 * NOW))
@@ -167,3 +169,14 @@ async def test_erasing_a_tenant_removes_its_versions_and_their_alerts(replica):
     stored = repr([await replica.store.read_folder(folder) for folder in ("versions", "version-alerts", "detector")])
     assert "birch" in stored
     assert "acme" not in stored
+
+
+@pytest.mark.parametrize(("name", "later"), [(None, []), ("HallucinationSpike", ["ScoreDrop", "VersionWorse"])])
+async def test_accepting_an_incident_covers_the_version_that_is_found_a_round_later(replica, name, later):
+    replica.writer = LedgerWriter(replica.store, [AlertProjection(), VersionProjection()], lambda: replica.policies)
+    traffic = version("v1", 0, NOW, 2, 0.02) + version("v2", NOW - 30, NOW, 4, 0.9)
+    assert {alert.watch.alert for alert in await replica.fold(NOW, traffic)} == {"HallucinationSpike", "ScoreDrop"}
+    await acceptances.accept(replica.store, "acme", "chat", name)
+    for at in (NOW + 0.1, NOW + 0.2, NOW + 5):
+        assert sorted(alert.watch.alert for alert in await replica.fold(at)) == later
+    assert "VersionWorse" in {alert.watch.alert for alert in await replica.past()}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sidecar.alerts import repository
+from sidecar.alerts import acceptances, repository
 from sidecar.alerts.alert import Alert
 from sidecar.alerts.detector.status import SeriesStatus
 from sidecar.console.api.overview import alert_json, health_of
@@ -60,7 +60,9 @@ async def series(request: ApiRequest) -> dict[str, Any]:
     ledgers = await asyncio.gather(*(pages.read_history(request.store, each, since) for each in members))
     statuses = await repository.read_statuses(request.store)
     status = next((each for each in statuses if (each.tenant, each.domain) == (tenant, domain)), None)
-    accepted = await repository.accepted(request.store, [each for each in alerts if each.end is None], request.now)
+    accepted = await acceptances.read_acceptances(
+        request.store, [each for each in alerts if each.end is None], request.now
+    )
     findings = await read_findings(request.store, everyone if tenant else [], request.now)
     split = (
         focus.start * MINUTE if focus and focus.start * MINUTE > since else request.now - RANGES[name] * _RECENT_PART
@@ -88,7 +90,7 @@ async def series(request: ApiRequest) -> dict[str, Any]:
             **bins.to_json(),
             "signals": [_signal_json(signal, points, status) for signal, points in timeline.items()],
             "alerts": [
-                alert_json(each) | {"focus": each is focus, "accepted": each in accepted}
+                alert_json(each) | {"focus": each is focus, "accepted": each.end is None and accepted.ends(each)}
                 for each in reversed(alerts)
                 if each.end is None or each.end * MINUTE > since or each is focus
             ],
@@ -105,7 +107,7 @@ async def series(request: ApiRequest) -> dict[str, Any]:
 
 
 async def accept(request: ApiRequest) -> dict[str, Any]:
-    accepted = await repository.accept(
+    accepted = await acceptances.accept(
         request.store, request.query.tenant, request.required("domain"), request.query.alert
     )
     if not accepted:
