@@ -16,6 +16,8 @@ class TracesConfig(Section):
     """How long an answer waits for missing parts of its trace, such as the root span."""
     max_idle: Duration = 3600
     """How long an unfinished agent run keeps its evidence while no span of it arrives."""
+    require_owner: bool = True
+    """Whether an answer with no tenant or domain waits for its root span, if those decide its judge or retention."""
     question: Names = []
     """Names that hold the question, tried before the usual ones."""
     answer: Names = []

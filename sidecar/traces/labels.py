@@ -62,6 +62,13 @@ class Labels(Struct):
     conversation: str | None
     model: str | None
     prompt_version: str | None
+    has_tenant: bool
+    has_domain: bool
+    """False where it is only a default, or the service's name."""
+
+    @property
+    def owner(self) -> tuple[str, str, bool, bool]:
+        return self.tenant, self.domain, self.has_tenant, self.has_domain
 
 
 class Labeller:
@@ -104,16 +111,19 @@ class Labeller:
         layers = [layer for layer in layers if layer]
         domain = domain or self._first("domain", layers)
         domain = domain or next((name for name, rule in self._domains if all(_fits(rule, layers))), None)
+        tenant, has_domain = sender or self._first("tenant", layers), bool(domain)
         domain = domain or self._first("service", layers) or DEFAULT_LABEL
         environment = self._first("environment", layers)
         if environment and not self._production.match(environment):
             domain = f"{domain}@{environment.lower()}"
         return Labels(
-            sender or self._first("tenant", layers) or DEFAULT_LABEL,
+            tenant or DEFAULT_LABEL,
             domain,
             self._first("conversation", layers),
             self._first("model", layers),
             self._first("prompt_version", layers),
+            bool(tenant),
+            has_domain,
         )
 
     def is_filtered(self, layers: Sequence[Found]) -> bool:

@@ -14,6 +14,7 @@ class Skip(StrEnum):
     INTERNAL_CALL = "internal_call"
     FILTERED = "filtered"
     OWN_JUDGE = "own_judge"
+    OWNER_UNKNOWN = "owner_unknown"
     MALFORMED = "malformed"
     WRONG_FORMAT = "wrong_format"
     TOO_LARGE = "too_large"
@@ -59,6 +60,11 @@ REMEDIES: dict[str, str] = {
     ),
     Skip.FILTERED: "traces.only or traces.ignore in the config leaves it out.",
     Skip.OWN_JUDGE: "It is one of the sidecar's own judge calls. Nothing to change here.",
+    Skip.OWNER_UNKNOWN: (
+        "The trace's root span did not come, and no other span names its tenant or domain. Some tenants or domains "
+        "have their own judge or a shorter retention.text, so the default rules may not be this text's. Put tenant.id "
+        "and tcva.domain on the resource or on every span, or set traces.require_owner to false."
+    ),
     Skip.MALFORMED: "The record is not valid protobuf or JSON, or a field has the wrong type. Fix its producer.",
     Skip.WRONG_FORMAT: "The record is not what its topic or endpoint is set to hold. Check kafka.topics or the URL.",
     Skip.TOO_LARGE: "The record is past the size limit. Send smaller batches.",

@@ -183,3 +183,65 @@ async def test_a_trace_with_no_model_call_is_counted_once(pipeline):
     await run.send(root(lasts=300, trace=b"y" * 16))
     await run.finish()
     assert run.intake.arrivals.totals == {"no_model_call": 2, "queued": 1, "late_piece": 1}
+
+
+HOSTED, OWN = {"judge": "openai/hosted"}, {"judge": "ollama/own"}
+TENANT, DOMAIN = {"tenant.id": "acme"}, {"tcva.domain": "medical"}
+
+
+async def session(run):
+    """Three turns, with a pause that is longer than `max_wait`."""
+    for n, at in enumerate([0, 100, 700]):
+        await run.send(turn(n, at, system="Be kind."))
+    await run.run_until(900)
+
+
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        (HOSTED | {"tenants": {"acme": OWN}}, TENANT),
+        (HOSTED | {"domains": {"medical": {"judge": "local", "match": {"app": "clinic"}}}}, {"app": "clinic"}),
+        (HOSTED | {"tenants": {"acme": {"domains": {"medical": OWN}}}}, TENANT | DOMAIN),
+        ({"tenants": {"acme": {"retention": {"text": 0}}}}, TENANT),
+    ],
+)
+async def test_turns_wait_for_the_root_that_may_name_a_more_private_owner(pipeline, config, named):
+    run = pipeline(**config)
+    await session(run)
+    assert run.samples == []
+    await run.send(root(named, lasts=901))
+    samples = await run.finish(10)
+    assert run.answers() == {f"Pool {n} opens at 7 am.": 1 for n in range(3)}
+    assert all(each.tenant == "acme" or each.domain == "medical" for each in samples)
+
+
+async def test_turns_whose_root_never_comes_are_counted_without_their_text(pipeline):
+    run = pipeline(**HOSTED, tenants={"acme": OWN})
+    await session(run)
+    assert [(each.skip, each.exchange) for each in await run.finish(3600)] == [("owner_unknown", None)] * 3
+
+
+async def test_a_session_that_waits_for_its_owner_stays_within_the_limits(pipeline, monkeypatch):
+    monkeypatch.setattr("sidecar.traces.assembly.progress.MOST_PIECES", 1)
+    run = pipeline(**HOSTED, tenants={"acme": OWN})
+    await session(run)
+    assert run.answers() == {"owner_unknown": 2}
+    await run.send(root(TENANT, lasts=901))
+    assert [each.tenant for each in await run.finish(10) if each.exchange] == ["acme"]
+
+
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        (HOSTED | {"tenants": {"acme": OWN}, "traces": {"require_owner": False}}, {}),
+        (HOSTED | {"tenants": {"acme": {"temperature": 0.1}}, "domains": {"medical": HOSTED}}, {}),
+        ({"tenants": {"acme": OWN}}, {}),
+        (HOSTED | {"tenants": {"birch": OWN}}, TENANT),
+        (HOSTED | {"tenants": {"acme": OWN}, "domains": {"medical": {"judge": "local"}}}, TENANT),
+    ],
+)
+async def test_turns_do_not_wait_where_no_other_owner_is_more_private(pipeline, config, named):
+    run = pipeline(**config)
+    await run.send(span(named))
+    await session(run)
+    assert [bool(each.exchange) for each in run.samples] == [True] * 3

@@ -63,7 +63,8 @@ class OpenTrace:
             return None
         unanswered = [step for step in self._steps.values() if step.end > since and _leads_to_answer(step)]
         is_working = bool(unanswered) and not self._trace.has_ended()
-        patience = max(self._waited.max_idle if is_working else 0, self._waited.max_wait)
+        awaits_owner = any(sample.skip == Skip.OWNER_UNKNOWN for sample in assembly.samples)
+        patience = max(self._waited.max_idle if is_working or awaits_owner else 0, self._waited.max_wait)
         if self._waited.quiet >= patience:
             return self._finish(assembly.samples, lost=unanswered if is_working else [])
         return self._checkpoint(assembly.samples, unanswered, patience - self._waited.quiet)
@@ -72,6 +73,9 @@ class OpenTrace:
         answers, max_wait = self._trace.answers, self._waited.max_wait
         held_from = self._provisional_from(unanswered)
         waits = [(self._waited.max_idle if call.end >= held_from else max_wait) - self._age(call) for call in answers]
+        for place, sample in enumerate(samples[: len(answers)]):
+            if sample.skip == Skip.OWNER_UNKNOWN:
+                waits[place] = math.inf
         ready = len(list(takewhile(lambda wait: wait <= 0, waits)))
         if self._excess(set()):
             ready = max(ready, len(answers) - 1)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sidecar.config.policy import Policies
+from sidecar.config.privacy import privacy_of
 from sidecar.core.records import SPAN_KEY, Assembly, Sample
 from sidecar.traces.assembly.answers import choose_answers, text_of
 from sidecar.traces.assembly.calls import join_calls
@@ -54,6 +55,7 @@ class Trace:
         for step in self._sources:
             if step.kind is StepKind.TOOL:
                 self._tools_under.setdefault(step.parent, []).extend(step.reply)
+        self._ended_services = {step.resource.get("service.name") for step in self._steps if step.root}
         self._shared: Found = {}
         for step in sorted(self._steps, key=lambda step: not step.root):
             self._shared.update((name, value) for name, value in step.labels.items() if name not in self._shared)
@@ -76,7 +78,8 @@ class Trace:
             return Assembly([], incomplete=bool(self._sources) or not any(step.root for step in self._steps))
         samples, since, reasons = [], -1, self._reasons
         for call in self.answers:
-            samples.append(self._sample(call, reasons[call.span] or self._extract(call, since)))
+            reason = reasons[call.span] or (Skip.OWNER_UNKNOWN if self._awaits_owner(call) else None)
+            samples.append(self._sample(call, reason or self._extract(call, since)))
             since = call.start
         if not samples:
             own = [call for call in self._outer if reasons[call.span] not in (Skip.FILTERED, Skip.OWN_JUDGE)]
@@ -113,7 +116,13 @@ class Trace:
         last, traces = (self.calls or self._steps)[-1], self._policies.config.traces
         own = [last.labels if self.calls else {}, last.resource]
         whole, alone = self._labels(last), self._labeller.resolve(own, last.sender)
-        return (whole.tenant, whole.domain) != (alone.tenant, alone.domain) or bool(traces.only or traces.ignore)
+        return whole.owner != alone.owner or bool(traces.only or traces.ignore)
+
+    def _awaits_owner(self, call: Step) -> bool:
+        """Whether a root span that has not come may yet name a tenant or domain that is owed more privacy."""
+        if not (self._policies.config.traces.require_owner and call.trace) or self._earlier.root_labels:
+            return False
+        return not self._has_root(call) and privacy_of(self._policies).is_at_risk(*self._labels(call).owner)
 
     def _why_not(self, call: Step) -> Skip | None:
         if self._labeller.is_filtered([*self._lineage(call), call.resource]):
@@ -224,5 +233,7 @@ class Trace:
         return self._lacks_a_root()
 
     def _lacks_a_root(self) -> bool:
-        ended = {step.resource.get("service.name") for step in self._steps if step.root}
-        return any(call.resource.get("service.name") not in ended for call in self.calls)
+        return not all(map(self._has_root, self.calls))
+
+    def _has_root(self, call: Step) -> bool:
+        return call.resource.get("service.name") in self._ended_services
