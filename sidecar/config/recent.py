@@ -12,7 +12,7 @@ class LookupConfig(Section):
     ttl: Duration = 7 * DAY
     """How long an exchange can be found, and can get feedback. 0 switches both off."""
     max_megabytes: float = Field(64, gt=0)
-    """The most that this takes in the store. The oldest exchanges go first."""
+    """The most that this takes in the store. The tenant that takes the most loses its oldest exchanges first."""
 
 
 class FeedbackConfig(Section):
@@ -21,6 +21,6 @@ class FeedbackConfig(Section):
     hold: Duration = Field(HOUR, le=DAY)
     """How long the text of every exchange with an id is held, within `retention.text`. 0 holds none."""
     max_megabytes: float = Field(32, gt=0)
-    """The most that this takes in the store. The oldest text goes first."""
+    """The most that this takes in the store. The tenant that takes the most loses its oldest text first."""
     hold_unsampled: bool = False
     """Whether to hold what `sample_rate` leaves out too. Then all traffic is read, unless its rate is 0."""

@@ -17,7 +17,9 @@ from tcva.verdicts import RANK, Verdict
 
 Label = Literal["right", "wrong"]
 
-_COLLECTION, _CAPACITY = "overrides", 200_000
+_CAPACITY = 10_000
+"""For each tenant. Each has a collection of its own, so that its labels cannot push out another's."""
+_PREFIX_LENGTH = 12
 
 
 class Override(Struct, frozen=True, array_like=True):
@@ -35,6 +37,11 @@ def content_key(sample: Sample) -> str:
     return _prefix(sample.tenant) + sha256(msgpack.encode((sample.tenant, sample.exchange))).hexdigest()[:32]
 
 
+def place_of(key: str) -> tuple[str, str]:
+    """The collection and the name of the label for a `content_key`."""
+    return f"overrides:{key[:_PREFIX_LENGTH]}", key
+
+
 def is_scored(result: Result) -> bool:
     """Whether it counts towards the share of hallucinated answers, one way or the other."""
     faithfulness = result.assessments.get(FAITHFULNESS.name)
@@ -42,27 +49,28 @@ def is_scored(result: Result) -> bool:
 
 
 async def read_override(store: Expiring, sample: Sample, now: float) -> Override | None:
-    (value,) = await store.fetch(_COLLECTION, [content_key(sample)], now)
+    (value,) = await store.fetch_each([place_of(content_key(sample))], now)
     return intact(_decode, value, "label")
 
 
 async def read_labels(store: Expiring, keys: Sequence[str], now: float) -> list[Label | None]:
     """The label for each `content_key`."""
-    values = await store.fetch(_COLLECTION, keys, now) if keys else []
+    values = await store.fetch_each(list(map(place_of, keys)), now) if keys else []
     overrides = (intact(_decode, value, "label") for value in values)
     return [each.label if each else None for each in overrides]
 
 
 async def write_override(store: Expiring, sample: Sample, override: Override | None, now: float, lasts: float) -> None:
+    collection, key = place_of(content_key(sample))
     if override is None:
-        await store.delete(_COLLECTION, [content_key(sample)])
+        await store.delete(collection, [key])
     else:
-        value = ExpiringValue(_COLLECTION, content_key(sample), msgpack.encode(override), now + lasts, _CAPACITY)
+        value = ExpiringValue(collection, key, msgpack.encode(override), now + lasts, _CAPACITY)
         await store.put([value], now)
 
 
 async def erase_overrides(store: Expiring, tenant: str) -> int:
-    return await store.discard(_COLLECTION, _prefix(tenant))
+    return await store.discard(place_of(_prefix(tenant))[0])
 
 
 async def apply_overrides(store: Expiring, results: Sequence[Result], now: float) -> list[Result]:
@@ -90,4 +98,4 @@ def _overruled(result: Result, label: Label) -> Result:
 
 
 def _prefix(tenant: str) -> str:
-    return digest(tenant)[:12]
+    return digest(tenant)[:_PREFIX_LENGTH]

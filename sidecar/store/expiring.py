@@ -24,6 +24,9 @@ class Expiring(Protocol):
 
     async def fetch(self, collection: str, names: Sequence[str], now: float) -> list[bytes | None]: ...
 
+    async def fetch_each(self, places: Sequence[tuple[str, str]], now: float) -> list[bytes | None]:
+        """The same for values of several collections, each by its collection and name."""
+
     async def list_latest(self, collection: str, limit: int, now: float) -> list[tuple[str, bytes]]:
         """Up to `limit` names and values, starting with those that expire last."""
 

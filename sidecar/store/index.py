@@ -5,14 +5,15 @@ from typing import Protocol
 
 from msgspec import Struct
 
-TERM_BYTES = 8
+TERM_BYTES = OWNER_BYTES = 8
 MAX_KEY_BYTES = 32
-_RECORD_OVERHEAD, _TERM_OVERHEAD = 260, 130
+_RECORD_OVERHEAD, _TERM_OVERHEAD = 380, 130
 """The bytes that Redis needs beyond the value. SQLite needs fewer."""
 
 
 class IndexedRecord(Struct, frozen=True):
     key: bytes
+    """It starts with `OWNER_BYTES` that name its owner. An owner's keys sort from the oldest to the newest."""
     terms: bytes
     """Terms of `TERM_BYTES` each, joined."""
     value: bytes
@@ -26,8 +27,9 @@ class IndexedRecord(Struct, frozen=True):
 
 class Index(Protocol):
     async def index(self, group: str, records: Sequence[IndexedRecord], max_bytes: int, now: float) -> int:
-        """Adds or replaces records. Then deletes those that have expired, and past `max_bytes` the next to expire.
+        """Adds or replaces records. Then deletes those that have expired.
 
+        Past `max_bytes`, the owner with the most bytes loses its first record, so that none can crowd out the others.
         It deletes a limited number in one step, and returns how many.
         """
 

@@ -3,7 +3,7 @@
 import time
 
 from sidecar.core.series import Series
-from sidecar.examples.overrides import content_key
+from sidecar.examples.overrides import content_key, place_of
 from sidecar.examples.review.repository import Reviews, read_findings
 from sidecar.store.expiring import ExpiringValue
 from sidecar.tenants.scoring_history import read_scoring_histories
@@ -15,7 +15,7 @@ ACME, DAMAGED = Series("acme", "default"), b"\xc1 damaged"
 async def test_a_damaged_label_holds_up_no_result_and_no_review(rig):
     sidecar = await rig(retention={"text": "1d"}, budget={})
     store, now, sample = sidecar.store, time.time(), sidecar.sample("bad", tenant="acme")
-    places = [("overrides", content_key(sample)), ("true-rates", ACME.key), (f"review:{ACME.key}:draw", "current")]
+    places = [place_of(content_key(sample)), ("true-rates", ACME.key), (f"review:{ACME.key}:draw", "current")]
     await store.put([ExpiringValue(*place, DAMAGED, now + 600, 10) for place in places], now)
     await sidecar.run([sample, sidecar.sample(tenant="acme")])
     assert (await sidecar.hallucinated()).value == 0.5

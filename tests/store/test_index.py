@@ -1,7 +1,8 @@
 import random
 import time
+from collections import Counter
 
-from sidecar.store.index import IndexedRecord
+from sidecar.store.index import OWNER_BYTES, IndexedRecord
 
 
 async def test_the_index_agrees_with_a_dictionary(store):
@@ -9,9 +10,8 @@ async def test_the_index_agrees_with_a_dictionary(store):
     terms = [bytes([byte]) * 8 for byte in (0, 40, 91, 255)]
     for _ in range(150):
         now += rng.uniform(0, 10)
-        keys = [
-            bytes([rng.choice((0, 7, 255)), rng.choice((0, 255)), rng.randrange(9)]) for _ in range(rng.randrange(4))
-        ]
+        owners = [bytes([rng.choice((0, 0, 7, 255))]) * OWNER_BYTES for _ in range(rng.randrange(4))]
+        keys = [owner + bytes([rng.choice((0, 255)), rng.randrange(9)]) for owner in owners]
         records = [
             IndexedRecord(key, b"".join(rng.sample(terms, 2)), rng.randbytes(300), now + rng.uniform(60, 300))
             for key in keys
@@ -21,7 +21,8 @@ async def test_the_index_agrees_with_a_dictionary(store):
             key: each for key, each in (model | {each.key: each for each in records}).items() if each.expires > now
         }
         while sum(each.size for each in model.values()) > limit:
-            del model[min(model, key=lambda key: model[key].expires)]
+            counts = Counter(key[0] for key in model)
+            del model[min(model, key=lambda key: (-counts[key[0]], -key[0], key))]
         if rng.random() < 0.05:
             assert await store.unindex("group", b"\xff") == sum(key[0] == 255 for key in model)
             model = {key: each for key, each in model.items() if key[0] != 255}

@@ -156,3 +156,17 @@ async def test_a_trace_that_was_left_out_is_judged_when_its_thumb_comes_first(se
 
     (row,) = await api.until(judged)
     assert (row["feedback"], row["answer"], await api.settled()) == ("down", INVENTION, {})
+
+
+async def test_a_busy_tenant_pushes_out_only_its_own_lookups_and_labels(serve, monkeypatch):
+    monkeypatch.setattr("sidecar.examples.overrides._CAPACITY", 2)
+    api = Client(await serve(lookup={"max_megabytes": 0.01}, feedback={"max_megabytes": 0.01}))
+    await api.send(invented(minutes_ago=5, id="quiet", tenant="birch"))
+    await api.call("POST", "/api/label", id="quiet", label="right")
+    await api.send(*(invented(minutes_ago=(40 - n) / 60, id=f"busy-{n}", question=f"{n}?") for n in range(40)))
+    for n in range(37, 40):
+        await api.call("POST", "/api/label", id=f"busy-{n}", label="right")
+    await api.call("GET", "/api/lookup", status=404, id="busy-0")
+    await api.send(invented(id="again", tenant="birch"), invented(id="busy-again", question="37?"))
+    found = [(await api.get("lookup", id=id))["exchanges"][0] for id in ("quiet", "again", "busy-again")]
+    assert [row["hallucinated"] for row in found] == [True, False, True]

@@ -15,7 +15,7 @@ from sidecar.core.series import OTHER, Series
 from sidecar.store import base, inbox
 from sidecar.store.expiring import ExpiringValue
 from sidecar.store.inbox import Depth, FinishedJob, Job, QueueSize, Receipt, Timing
-from sidecar.store.index import MAX_KEY_BYTES, TERM_BYTES, IndexedRecord, most_deleted
+from sidecar.store.index import MAX_KEY_BYTES, OWNER_BYTES, TERM_BYTES, IndexedRecord, most_deleted
 from sidecar.store.journal import JournalBatch, Writes
 from sidecar.store.redis.client import RedisClient, Script
 from sidecar.store.traces import LEASED_BYTES, Closing, DueTrace
@@ -24,7 +24,7 @@ _CONSTANTS = {
     name: getattr(inbox, name)
     for name in ("FRESH_FOR", "DUPLICATE_WITHIN", "DUPLICATE_MEMORY", "CLOCK_SLACK", "WRITER_MEMORY")
 } | {"LEASED_BYTES": LEASED_BYTES, "OVERFLOW_QUEUE": Series(OTHER, OTHER).key}
-_CONSTANTS |= {"TERM_BYTES": TERM_BYTES, "MAX_KEY_BYTES": MAX_KEY_BYTES}
+_CONSTANTS |= {"TERM_BYTES": TERM_BYTES, "OWNER_BYTES": OWNER_BYTES, "MAX_KEY_BYTES": MAX_KEY_BYTES}
 
 
 class RedisStore:
@@ -126,7 +126,10 @@ class RedisStore:
         await self._step(self._state, "put", now, *_fields(values))
 
     async def fetch(self, collection: str, names: Sequence[str], now: float) -> list[bytes | None]:
-        return list(await self._step(self._state, "fetch", collection, now, *names))
+        return await self.fetch_each([(collection, name) for name in names], now)
+
+    async def fetch_each(self, places: Sequence[tuple[str, str]], now: float) -> list[bytes | None]:
+        return list(await self._step(self._state, "fetch", now, *chain.from_iterable(places)))
 
     async def list_latest(self, collection: str, limit: int, now: float) -> list[tuple[str, bytes]]:
         return [

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sidecar.store.index import MAX_KEY_BYTES, TERM_BYTES, IndexedRecord, most_deleted
+from sidecar.store.index import MAX_KEY_BYTES, OWNER_BYTES, TERM_BYTES, IndexedRecord, most_deleted
 from sidecar.store.sqlite.file import SQLiteFile, transaction
 
 INDEX_SCHEMA = (
@@ -11,6 +11,8 @@ INDEX_SCHEMA = (
     "CREATE INDEX IF NOT EXISTS records_by_expiry ON records (grp, expires)",
     "CREATE TABLE IF NOT EXISTS terms (grp TEXT, term_and_key BLOB, PRIMARY KEY (grp, term_and_key)) WITHOUT ROWID",
     "CREATE TABLE IF NOT EXISTS record_bytes (grp TEXT PRIMARY KEY, bytes INTEGER) WITHOUT ROWID",
+    "CREATE TABLE IF NOT EXISTS owners (grp TEXT, owner BLOB, bytes INTEGER, PRIMARY KEY (grp, owner)) WITHOUT ROWID",
+    "CREATE INDEX IF NOT EXISTS owners_by_bytes ON owners (grp, bytes, owner)",
 )
 """It is run whenever a store is opened, since one of format 1 lacks these tables."""
 _LAST_KEY = b"\xff" * MAX_KEY_BYTES
@@ -24,13 +26,14 @@ class SQLiteIndex(SQLiteFile):
             used += record.size - self._remove(group, record.key)
             row = group, record.key, record.expires, record.size, record.terms, record.value
             self.change("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", *row)
+            self._count_bytes(group, record.key, record.size)
             self.db.executemany("REPLACE INTO terms VALUES (?, ?)", _term_rows(group, record.key, record.terms))
         deleted, most = 0, most_deleted(records)
         soonest = "SELECT key, expires FROM records WHERE grp = ? ORDER BY expires LIMIT 1"
         while deleted < most and (first := self.db.execute(soonest, (group,)).fetchone()):
             if first[1] > now and used <= max_bytes:
                 break
-            used -= self._remove(group, first[0])
+            used -= self._remove(group, first[0] if first[1] <= now else self._first_of_largest_owner(group))
             deleted += 1
         if used != before:
             self.change("REPLACE INTO record_bytes VALUES (?, ?)", group, used)
@@ -58,8 +61,19 @@ class SQLiteIndex(SQLiteFile):
         statement = "DELETE FROM records WHERE grp = ? AND key = ? RETURNING size, terms"
         for size, terms in self.db.execute(statement, (group, key)).fetchall():
             self.db.executemany("DELETE FROM terms WHERE grp = ? AND term_and_key = ?", _term_rows(group, key, terms))
+            self._count_bytes(group, key, -size)
             return int(size)
         return 0
+
+    def _count_bytes(self, group: str, key: bytes, size: int) -> None:
+        statement = "INSERT INTO owners VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes"
+        self.change(statement, group, key[:OWNER_BYTES], size)
+        if size < 0:
+            self.change("DELETE FROM owners WHERE grp = ? AND owner = ? AND bytes <= 0", group, key[:OWNER_BYTES])
+
+    def _first_of_largest_owner(self, group: str) -> bytes:
+        owner = self.value("SELECT owner FROM owners WHERE grp = ? ORDER BY bytes DESC, owner DESC LIMIT 1", group)
+        return bytes(self.value("SELECT min(key) FROM records WHERE grp = ? AND key >= ?", group, owner or b""))
 
 
 def _term_rows(group: str, key: bytes, terms: bytes) -> list[tuple[str, bytes]]:

@@ -39,10 +39,13 @@ class SQLiteStore(SQLiteTraces, SQLiteIndex):
                 soonest = "SELECT rowid FROM kept WHERE shelf = ? ORDER BY expires LIMIT ?"
                 self.change(f"DELETE FROM kept WHERE rowid IN ({soonest})", collection, surplus)
 
+    async def fetch(self, collection: str, names: Sequence[str], now: float) -> list[bytes | None]:
+        return await self.fetch_each([(collection, name) for name in names], now)
+
     @transaction
-    def fetch(self, collection: str, names: Sequence[str], now: float) -> list[bytes | None]:
+    def fetch_each(self, places: Sequence[tuple[str, str]], now: float) -> list[bytes | None]:
         query = "SELECT value FROM kept WHERE shelf = ? AND name = ? AND expires > ?"
-        return [self.value(query, collection, name, now) for name in names]
+        return [self.value(query, *place, now) for place in places]
 
     @transaction
     def list_latest(self, collection: str, limit: int, now: float) -> list[tuple[str, bytes]]:

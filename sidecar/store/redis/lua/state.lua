@@ -49,8 +49,11 @@ function steps.put()
 end
 
 function steps.fetch()
-  local collection, now, values = text(), number(), {}
-  while more() do values[#values + 1] = live_value(collection, text(), now) end
+  local now, values = number(), {}
+  while more() do
+    local collection, name = text(), text()
+    values[#values + 1] = live_value(collection, name, now)
+  end
   return values
 end
 
