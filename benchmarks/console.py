@@ -200,6 +200,8 @@ async def time_requests(url, series, server_cpu):
     requests = [
         ("fixes, the first time", "GET", "/api/fixes", series._asdict(), [None]),
         ("fixes of a domain, the first time", "GET", "/api/fixes", {"domain": series.domain}, [None]),
+        ("fixes, waiting for the model", "GET", "/api/fixes", series._asdict() | {"wait": "true"}, [None]),
+        ("fixes of a domain, waiting", "GET", "/api/fixes", {"domain": series.domain, "wait": "true"}, [None]),
         ("lookup of 100 turns", "GET", "/api/lookup", {"id": "long"}, [None] * REPEATS),
         ("report as a page", "GET", "/api/report", week | {"format": "html"}, [None] * REPEATS),
         ("read settings", "GET", tenant, {}, [None] * REPEATS),

@@ -38,6 +38,7 @@ class Query(Struct, frozen=True, forbid_unknown_fields=True):
     last_day: str | None = field(default=None, name="to")
     format: Literal["json", "csv", "html"] = "json"
     text: Literal["true", "false"] = "false"
+    wait: Literal["true", "false"] = "false"
     label: Literal["right", "wrong", "unsure"] | None = None
 
 

@@ -30,6 +30,7 @@ def test_a_thumbed_down_turn_is_found_from_the_search_and_its_tenant_saves_a_tem
     expect(page.locator("mark.none")).to_have_text(INVENTION)
     page.get_by_role("link", name="To fix").click()
     expect(page.locator(".topic summary")).to_contain_text(f"{MARKUP}2")
+    expect(page.get_by_text("for a moment")).to_have_count(0)
 
     page.get_by_role("link", name="Strictness").click()
     page.get_by_role("slider").fill("0.3")

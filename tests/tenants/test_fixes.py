@@ -1,5 +1,6 @@
 import random
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -36,6 +37,19 @@ def test_questions_are_grouped_by_meaning_and_other_languages_by_words():
     prepare(EMBEDDING)
     expected = [*TOPICS.values(), *FOREIGN.values(), *([each] for each in ALONE)]
     assert grouped([each for group in expected for each in group]) == (set(map(frozenset, expected)), True)
+
+
+def test_a_caller_that_does_not_wait_gets_words_until_the_model_has_read_the_questions(monkeypatch):
+    read = []
+    model = SimpleNamespace(embed=lambda question: read.append(question) or np.ones(1))
+    monkeypatch.setattr(topics, "_is_on_disk", lambda: True)
+    monkeypatch.setattr(topics, "_load", lambda: model)
+    monkeypatch.setattr(topics, "_vectors", {})
+    questions = [f"Where is the parcel with the number {n}?" for n in range(100)]
+    steps = [(50, False), (50, True), (55, False), (100, False)]
+    found = [topics.topics_of(questions[:count], wait) for count, wait in steps]
+    assert [each.pending for each in found] == [not each.has_model for each in found] == [True, False, False, True]
+    assert read == questions[:55]
 
 
 async def test_a_gap_reads_as_one_topic_and_the_culprit_outranks_a_page_that_is_everywhere(

@@ -39,7 +39,7 @@ async def fixes(request: ApiRequest) -> dict[str, Any]:
         by_question: dict[str, list[_Asked]] = {}
         for each in asked:
             by_question.setdefault(each.failure.question, []).append(each)
-        copies, topics = list(by_question.values()), topics_of(list(by_question))
+        copies, topics = list(by_question.values()), topics_of(list(by_question), request.query.wait == "true")
         found = [_topic([copies[place] for place in group]) for group in topics.groups]
         recurring = sorted((each for each in found if each["answers"] > 1), key=lambda each: -each["stood_for"])
         return {
@@ -49,6 +49,7 @@ async def fixes(request: ApiRequest) -> dict[str, Any]:
             "since": iso_time(int(since)),
             "keeps_text": any(request.policies.of(*each).text_retention for each in series),
             "grouped_by": "meaning" if topics.has_model else "words",
+            "pending": topics.pending,
             "failures": len(asked),
             "topics": recurring[:_TOPICS_LISTED],
             "all_topics": len(recurring),

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _SAME_MEANING, _SAME_WORDS = 0.32, 0.07
 """The mean similarity at which two groups of questions are one topic."""
 _MOST_VECTORS = 10_000
+_QUICKLY_READ = 20
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Hangul}]")
 _STEM = 4
@@ -32,18 +33,33 @@ class Topics(NamedTuple):
     groups: list[list[int]]
     """The places of each topic's questions, the most typical one first."""
     has_model: bool
+    pending: bool = False
+    """Whether the model was left out because it would have taken too long."""
 
 
-def topics_of(questions: Sequence[str]) -> Topics:
-    """English is grouped by meaning if the embedding model is on disk. All else is grouped by its words."""
-    with _lock:
-        model = _model()
-        vectors = [_vector(model, question) if model else None for question in questions]
+def topics_of(questions: Sequence[str], wait: bool = True) -> Topics:
+    """English is grouped by meaning if the embedding model is on disk. All else is grouped by its words.
+
+    Without `wait`, the model is used only if it is loaded and idle, and has read nearly all of the questions.
+    """
+    is_on_disk = _is_on_disk()
+    pending = is_on_disk and bool(questions) and not (wait or _is_quick(questions))
+    has_model = is_on_disk and not pending
+    vectors: list[Floats | None] = [None] * len(questions)
+    if has_model:
+        with _lock:
+            vectors = [_vector(_load(), question) for question in questions]
     read = [place for place, vector in enumerate(vectors) if vector is not None]
     rest = [place for place, vector in enumerate(vectors) if vector is None]
     by_meaning = np.array([vector for vector in vectors if vector is not None])
     groups = _grouped(read, by_meaning, _SAME_MEANING)
-    return Topics(groups + _grouped(rest, _word_vectors([questions[at] for at in rest]), _SAME_WORDS), bool(model))
+    groups += _grouped(rest, _word_vectors([questions[at] for at in rest]), _SAME_WORDS)
+    return Topics(groups, has_model, pending)
+
+
+def _is_quick(questions: Sequence[str]) -> bool:
+    unread = sum(digest(question) not in _vectors for question in questions)
+    return bool(_vectors) and unread <= _QUICKLY_READ and not _lock.locked()
 
 
 def _grouped(places: list[int], vectors: Floats, threshold: float) -> list[list[int]]:
@@ -54,12 +70,11 @@ def _grouped(places: list[int], vectors: Floats, threshold: float) -> list[list[
     return [[places[group[at]] for at in np.argsort(-similarity[np.ix_(group, group)].sum(axis=1))] for group in groups]
 
 
-def _model() -> "Embedding | None":
+def _is_on_disk() -> bool:
     """Never starts a download. The local judge and `tcva download` both put the model in place."""
     from tcva.judges.local.runtime.models import EMBEDDING, model_dir
 
-    found = (folder for folder in model_dir().glob(f"*-{EMBEDDING.fingerprint()}") if folder.is_dir())
-    return _load() if any(found) else None
+    return any(folder.is_dir() for folder in model_dir().glob(f"*-{EMBEDDING.fingerprint()}"))
 
 
 @cache

@@ -40,6 +40,8 @@ async function show({ refreshing = false } = {}) {
     if (refreshing && content === shown.content) return;
     draw(PAGES[page].render(data, current().params, reload), subject);
     shown = { ...shown, data, content };
+    // A page may come with a quick first answer, which its next load improves.
+    if (data?.pending) setTimeout(refresh);
   } catch (error) {
     if (own === turn) fail(error, refreshing && shown.content);
   } finally {

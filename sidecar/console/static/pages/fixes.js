@@ -7,7 +7,9 @@ import { link } from "../route.js";
 
 const KINDS = { hallucinated: "flagged", refused: "refused", retrieval_empty: "found nothing" };
 
-export const load = ({ tenant, domain, range }) => get("fixes", { tenant, domain, range });
+/** The first load does not wait for the model. Later ones do, so that the topics stay as they are. */
+export const load = ({ tenant, domain, range }, previous) =>
+  get("fixes", { tenant, domain, range, wait: previous && "true" });
 
 export function render(data) {
   const { topics, failures, alone } = data;
@@ -23,7 +25,9 @@ export function render(data) {
     cutNotice(topics.length, data.all_topics, "topics"),
     alone > 0 && h("p.cut", `${format.counted(alone, "question")} failed once, and like no other.`),
     data.tenant == null && h("p.cut", "From the tenants with the most flagged answers."),
+    data.pending && h("p.cut", "Grouped by shared words for a moment, while their meaning is read."),
     data.grouped_by === "words" &&
+      !data.pending &&
       h("p.cut", "Grouped by shared words. Run ", h("code", "tcva download"), " to group them by meaning."),
   );
   const none = card("Recurring in bad answers", null, empty("No document or tool stands out."));
