@@ -22,6 +22,7 @@ from sidecar.core.time import HOUR, MINUTE
 from sidecar.ledger import pages
 from sidecar.ledger.cells import MAX_VARIANTS, Cells
 from sidecar.ledger.entries import Entry
+from sidecar.ledger.projection import Projection
 from sidecar.ledger.signals import Scoring
 from sidecar.store.base import Store
 from sidecar.store.journal import Writes
@@ -34,7 +35,7 @@ _GROWTH = 0.05
 _ALERTS_KEPT = 50
 
 
-class VersionProjection:
+class VersionProjection(Projection):
     def __init__(self, detecting: bool = True) -> None:
         """With `detecting` off, as in `tcva erase`, it checks nothing."""
         self._detecting = detecting
@@ -53,9 +54,6 @@ class VersionProjection:
         stored = map(repository.decode_alerts, (await store.read_folder(repository.VERSION_ALERTS_FOLDER)).values())
         self._alerts = {alerts[0].watch.scope: alerts for alerts in stored}
         self._firing = self._encode_firing()
-
-    def mark(self, entries: list[Entry], now: float) -> list[Entry]:
-        return entries
 
     async def advance(
         self, store: Store, entries: Sequence[Entry], policies: Policies, now: float, caught_up: bool

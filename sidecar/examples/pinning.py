@@ -11,6 +11,7 @@ from sidecar.examples.picker import PINNED, Grade, collection_of
 from sidecar.examples.repository import Examples
 from sidecar.ledger import pages
 from sidecar.ledger.entries import Entry
+from sidecar.ledger.projection import Projection
 from sidecar.store.base import Store
 from sidecar.store.journal import Writes
 
@@ -22,7 +23,7 @@ SeriesBehind = Callable[[Store, str | None, str, Alert, float], Awaitable[list[S
 """From a tenant (None for all), a domain, an alert and the time, to the series whose answers show that alert."""
 
 
-class Pinner:
+class Pinner(Projection):
     """It derives no document, and is a `Projection` only so that a single replica runs it.
 
     The copies are erased with the tenant's other answers.
@@ -34,9 +35,6 @@ class Pinner:
 
     async def load(self, store: Store) -> None:
         pass
-
-    def mark(self, entries: list[Entry], now: float) -> list[Entry]:
-        return entries
 
     async def advance(
         self, store: Store, entries: Sequence[Entry], policies: Policies, now: float, caught_up: bool

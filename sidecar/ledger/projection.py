@@ -19,6 +19,7 @@ class Projection(Protocol):
 
     def mark(self, entries: list[Entry], now: float) -> list[Entry]:
         """May set flags on the entries before they are counted. It is called just before `advance`."""
+        return entries
 
     async def advance(
         self, store: Store, entries: Sequence[Entry], policies: Policies, now: float, caught_up: bool

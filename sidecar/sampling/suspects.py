@@ -8,6 +8,7 @@ from sidecar.config.policy import Policies
 from sidecar.core.series import tenant_prefix
 from sidecar.core.time import DAY, MINUTE
 from sidecar.ledger.entries import Entry
+from sidecar.ledger.projection import Projection
 from sidecar.ledger.signals import Scoring
 from sidecar.sampling.suspicion import Suspect, Suspicion
 from sidecar.store.damage import intact
@@ -20,7 +21,7 @@ _decode_state = msgpack.Decoder(dict[str, Suspicion]).decode
 _decode_suspects = msgpack.Decoder(dict[str, Suspect]).decode
 
 
-class SuspicionProjection:
+class SuspicionProjection(Projection):
     """The list of suspects is written whenever it changes. The rest is saved once a minute, as little rests on it."""
 
     def __init__(self) -> None:
@@ -32,9 +33,6 @@ class SuspicionProjection:
         state, suspects = await store.read([_STATE, _SUSPECTS])
         self._series = intact(_decode_state, state, "record of suspicion") or {}
         self._suspects = intact(_decode_suspects, suspects, "list of suspects") or {}
-
-    def mark(self, entries: list[Entry], now: float) -> list[Entry]:
-        return entries
 
     async def advance(
         self, store: Documents, entries: Sequence[Entry], policies: Policies, now: float, caught_up: bool

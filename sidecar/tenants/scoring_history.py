@@ -9,6 +9,7 @@ from sidecar.core.series import Series, tenant_prefix
 from sidecar.core.time import DAY
 from sidecar.ledger import pages
 from sidecar.ledger.entries import Entry
+from sidecar.ledger.projection import Projection
 from sidecar.ledger.signals import Scoring
 from sidecar.store.damage import intact
 from sidecar.store.journal import Documents, Writes
@@ -25,7 +26,7 @@ async def read_scoring_histories(store: Documents, series: Sequence[Series]) -> 
     return [_history(each) for each in await store.read([(_FOLDER, each.key) for each in series])]
 
 
-class ScoringHistory:
+class ScoringHistory(Projection):
     """A projection with one document for each series."""
 
     def __init__(self) -> None:
@@ -35,9 +36,6 @@ class ScoringHistory:
     async def load(self, store: Documents) -> None:
         self._histories = {key: _history(content) for key, content in (await store.read_folder(_FOLDER)).items()}
         self._reviewed = None
-
-    def mark(self, entries: list[Entry], now: float) -> list[Entry]:
-        return entries
 
     async def advance(
         self, store: Documents, entries: Sequence[Entry], policies: Policies, now: float, caught_up: bool

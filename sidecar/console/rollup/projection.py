@@ -15,6 +15,7 @@ from sidecar.core.time import HOUR
 from sidecar.ledger import pages
 from sidecar.ledger.cells import Cells, Facet
 from sidecar.ledger.entries import Entry
+from sidecar.ledger.projection import Projection
 from sidecar.ledger.signals import (
     REFUSALS,
     Scoring,
@@ -31,7 +32,7 @@ _SCORINGS = ("console", "lenses")
 """The document that holds, for each series, the `Scoring` under which it was summed."""
 
 
-class SummaryProjection:
+class SummaryProjection(Projection):
     """A round writes only the hours that its entries fall in: as a rule, one document."""
 
     def __init__(self) -> None:
@@ -42,9 +43,6 @@ class SummaryProjection:
         (content,) = await store.read([_SCORINGS])
         self._scorings = msgpack.decode(content, type=dict[str, Scoring]) if content else {}
         self._reviewed = None
-
-    def mark(self, entries: list[Entry], now: float) -> list[Entry]:
-        return entries
 
     async def advance(
         self, store: Documents, entries: Sequence[Entry], policies: Policies, now: float, caught_up: bool
