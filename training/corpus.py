@@ -1,6 +1,7 @@
 """Reads the model-written corpus. training/README.md describes its format."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,13 +13,19 @@ from tcva.exchange import Exchange, Turn
 from training import labelled
 
 FOLDER = Path(__file__).with_name("corpus")
+PARTS = ("support", "reading")
 FAULTS = "xiw"
+_FAULT = re.compile(r"\{\{(?P<wrong>.+?)(?: ?=> ?(?P<right>.*?))?\}\}(?!\})")
 
 
 class Line(NamedTuple):
     start: int
     end: int
     label: str
+    faults: list[str]
+    """The words at fault, where they are marked."""
+    corrected: str | None
+    """The same sentence without its fault."""
 
 
 class Answer(NamedTuple):
@@ -43,8 +50,8 @@ def read_phrases() -> dict[str, list[str]]:
     return phrases
 
 
-def read_training_answers(folder: Path = FOLDER) -> list[Answer]:
-    return [answer for path in sorted(folder.glob("*.txt.gz")) for answer in read_answers(path)]
+def read_part(name: str) -> list[Answer]:
+    return [answer for path in sorted((FOLDER / name).glob("*.txt.gz")) for answer in read_answers(path)]
 
 
 def read_answers(path: Path) -> Iterator[Answer]:
@@ -82,7 +89,12 @@ def _read_situation(block: str) -> Iterator[Answer]:
 
 def _answer(situation: str, asked: Exchange, texts: list[tuple[str, str]]) -> Answer:
     answer, lines = "", []
-    for label, text in texts:
-        lines.append(Line(len(answer), len(answer) + len(text), label))
+    for label, marked in texts:
+        faults = list(_FAULT.finditer(marked)) if label in FAULTS else []
+        text = _FAULT.sub(r"\g<wrong>", marked) if faults else marked
+        is_corrected = faults and all(fault["right"] is not None for fault in faults)
+        corrected = _FAULT.sub(r"\g<right>", marked) if is_corrected else None
+        wrong = [fault["wrong"] for fault in faults]
+        lines.append(Line(len(answer), len(answer) + len(text), label, wrong, corrected))
         answer += f"{text}\n"
     return Answer(situation, replace(asked, answer=answer.rstrip()), lines)

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from tcva.judges.local.checking import STOCK_HEAD, StockChecker
 from tcva.judges.local.cuts import RISK_CUTS
 from tcva.judges.local.runtime.graph import Array
-from tcva.judges.local.runtime.models import ENTAILMENT, prepare
+from tcva.judges.local.runtime.models import EMBEDDING, ENTAILMENT, prepare
 from tcva.judges.local.runtime.networks import Embedding
 from training.examples import FAITHFUL, FAULTY, Example
 
@@ -18,8 +18,8 @@ _FALSE_FLAGS = 0.025
 """The share of faithful statements that may reach the cut."""
 
 
-def fit_stock_head(examples: list[Example], embedding: Embedding) -> None:
-    checker = StockChecker(prepare(ENTAILMENT), embedding)
+def fit_stock_head(examples: list[Example]) -> None:
+    checker = StockChecker(prepare(ENTAILMENT), Embedding(prepare(EMBEDDING)))
     drawn = random.Random(0).sample([each for each in examples if len(each.kinds) == 1], _EXAMPLES)
     features, kinds = [checker.features(each.pair) for each in drawn], [min(each.kinds) for each in drawn]
     fitted = LogisticRegression(C=5, fit_intercept=False, max_iter=2000).fit(features, kinds)

@@ -22,7 +22,7 @@ _MODELS = ("models-qa", "models-summary")
 def cuts(folder: Path, model: str | None) -> None:
     """What each cut would do on the answers that are set aside for choosing it."""
     sets = {
-        "corpus": [each.as_labelled() for each in corpus.read_training_answers() if each.is_held_out],
+        "support": [each.as_labelled() for each in corpus.read_answers(_HERE / "development.txt.gz")],
         **{name: read_answers(folder / "labelled", name, held_out=False) for name in _MODELS},
     }
     for name, answers in sets.items():

@@ -16,10 +16,11 @@ from tcva.judges import JudgeFailed, JudgeSettings, JudgeUnavailable, make_judge
 from tcva.judges.local.checking import StockChecker, TrainedChecker
 from tcva.judges.local.grader import Grader
 from tcva.judges.local.judge import MAX_ANSWER
-from tcva.judges.local.pairs import Mark, Pair
+from tcva.judges.local.pairs import PairWriter
 from tcva.judges.local.runtime.cores import usable_cores
 from tcva.judges.local.runtime.models import CHECKER, EMBEDDING, ENTAILMENT, Source, fetch, prepare
-from tcva.judges.local.runtime.networks import Embedding, MarkedText
+from tcva.judges.local.runtime.networks import Embedding
+from tcva.judges.local.text.statements import read_statements
 from tests.local import cases
 
 ROBERTA = "cross-encoder/nli-MiniLM2-L6-H768"
@@ -47,17 +48,33 @@ def download(folder, **environment):
     [(ENTAILMENT, 1, (-7.82, 6.0)), (ENTAILMENT, 40, (-7.78, 5.84)), (Source(ROBERTA), 1, (-6.51, 5.58))],
 )
 def test_converted_models_agree_with_pytorch(source, repeats, expected):
-    premise = MarkedText("The pool opens at 7 am. " * repeats + "Towels are not provided.")
-    pair = Pair(premise, MarkedText("Towels are provided.", [(0, 6, Mark.WORD_IN_PREMISE)]), None)
-    odds = StockChecker(prepare(source), Embedding(prepare(EMBEDDING))).log_odds(pair)
+    premise = "The pool opens at 7 am. " * repeats + "Towels are not provided."
+    odds = StockChecker(prepare(source), Embedding(prepare(EMBEDDING))).log_odds(premise, "Towels are provided.")
     assert odds == pytest.approx(expected, abs=0.4)
 
 
+def pairs_of(answer, evidence):
+    writer = PairWriter(Exchange(answer=answer, evidence=tuple(evidence)))
+    return [writer.write(each) for each in read_statements(answer, "")]
+
+
 def test_fast_integer_products_are_used_only_where_they_are_exact(monkeypatch):
-    pair = Pair(MarkedText(cases.GYM[0]), MarkedText("Padlocks are supplied."), None)
-    chosen = TrainedChecker(prepare(CHECKER)).check(pair)
+    pairs = pairs_of("Padlocks are supplied.", cases.GYM)
+    (chosen,) = TrainedChecker(prepare(CHECKER)).check(pairs)
     monkeypatch.setattr("tcva.judges.local.runtime.networks._sums_overflow", lambda: True)
-    assert list(TrainedChecker(prepare(CHECKER)).check(pair)) == list(chosen)
+    assert list(TrainedChecker(prepare(CHECKER)).check(pairs)[0]) == list(chosen)
+
+
+def test_statements_checked_together_get_the_chances_that_they_get_alone():
+    """The evidence is long enough for each to get its own chunks, and the answer for several batches."""
+    evidence = list(dict.fromkeys(text for texts, _ in cases.SUPPORTED for text in texts))
+    answer = "\n".join(answer for _, answer in cases.SUPPORTED[:20] + cases.UNSUPPORTED[:20])
+    checker, pairs = TrainedChecker(prepare(CHECKER)), pairs_of(answer, evidence)
+    assert len({tuple(excerpt.sentences for excerpt in pair.premise.context) for pair in pairs}) > 5
+    together = checker.check(pairs)
+    for pair, chances in list(zip(pairs, together, strict=True))[::4]:
+        # Rounding to 8 bits magnifies the noise that the order of a sum makes.
+        assert chances == pytest.approx(checker.check([pair])[0], abs=0.05)
 
 
 def test_the_version_follows_every_file_that_a_verdict_depends_on(tmp_path):

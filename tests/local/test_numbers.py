@@ -6,24 +6,16 @@ from hypothesis import strategies as st
 
 from tcva.exchange import Exchange
 from tcva.judges.local.pairs import Mark, PairWriter
-from tcva.judges.local.runtime.models import EMBEDDING, prepare
-from tcva.judges.local.runtime.networks import Embedding
 from tcva.judges.local.text.statements import read_statements
 
 WORKED_OUT = (Mark.NUMBER_WORKED_OUT, Mark.NUMBER_LIKELY_WORKED_OUT)
 
 
-@pytest.fixture(scope="module")
-def mark_of():
+def mark_of(evidence, question, answer):
     """The mark of the last number in an answer."""
-    embedding = Embedding(prepare(EMBEDDING))
-
-    def mark_of(evidence, question, answer):
-        writer = PairWriter(Exchange(answer=answer, question=question, evidence=(evidence,)), embedding)
-        *_, pair = map(writer.write, read_statements(answer, question))
-        return max((start, mark) for start, _, mark in pair.statement.marks if mark >= Mark.NUMBER_IN_PREMISE)[1]
-
-    return mark_of
+    writer = PairWriter(Exchange(answer=answer, question=question, evidence=(evidence,)))
+    *_, pair = map(writer.write, read_statements(answer, question))
+    return max((start, mark) for start, _, mark in pair.statement.marks if mark >= Mark.NUMBER_IN_PREMISE)[1]
 
 
 @pytest.mark.parametrize(
@@ -53,12 +45,12 @@ def mark_of():
         ("It is $12 a seat and a $35 fee.", "We are 7.", "Altogether you would have to pay {}.", "$119", "$121"),
     ],
 )
-def test_a_number_that_follows_is_told_from_one_that_does_not(mark_of, evidence, question, answer, right, wrong):
+def test_a_number_that_follows_is_told_from_one_that_does_not(evidence, question, answer, right, wrong):
     assert mark_of(evidence, question, answer.format(right)) in WORKED_OUT
     assert mark_of(evidence, question, answer.format(wrong)) == Mark.NUMBER_NEW
 
 
-def test_a_match_among_many_numbers_is_put_down_to_chance(mark_of):
+def test_a_match_among_many_numbers_is_put_down_to_chance():
     evidence = "The rooms cost $11, $13, $17, $22, $29, $31, $38, $44, $52 and $57."
     assert (
         mark_of(evidence, "Is it $3, $8, $14 or $19?", "The spa costs an additional $47 a visit.")
@@ -68,14 +60,14 @@ def test_a_match_among_many_numbers_is_put_down_to_chance(mark_of):
 
 @settings(max_examples=30, derandomize=True)
 @given(st.integers(5001, 99999), st.integers(101, 999))
-def test_any_difference_of_two_prices_follows(mark_of, paid, fee):
+def test_any_difference_of_two_prices_follows(paid, fee):
     said = f"A fee of ${fee / 100:.2f} is kept.", f"I paid ${paid / 100:,.2f}."
     assert mark_of(*said, f"That means that you get back ${(paid - fee) / 100:,.2f}.") in WORKED_OUT
 
 
 @settings(max_examples=30, derandomize=True)
 @given(st.dates(date(2026, 1, 1), date(2026, 12, 31)), st.integers(32, 90))
-def test_any_date_after_a_span_of_days_follows(mark_of, start, days):
+def test_any_date_after_a_span_of_days_follows(start, days):
     end = start + timedelta(days)
     said = f"The offer lasts {days} days.", f"I joined on {start.day} {start:%B}."
     assert mark_of(*said, f"For you the offer ends on {end:%B} {end.day}.") in WORKED_OUT

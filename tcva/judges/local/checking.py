@@ -1,19 +1,26 @@
 """Has a model read each statement beside its evidence, and say what kind of statement it is."""
 
 import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from tcva.judges.base import JudgeUnavailable
-from tcva.judges.local.kinds import Kind
+from tcva.judges.local.cuts import SECOND_LOOK_FROM
+from tcva.judges.local.inputs import Batch
+from tcva.judges.local.kinds import FAULTS, Kind
 from tcva.judges.local.pairs import Mark, Pair
 from tcva.judges.local.runtime.graph import Array
-from tcva.judges.local.runtime.networks import Embedding, Network, encode_marked
+from tcva.judges.local.runtime.networks import Embedding, Network
 from tcva.judges.local.text.statements import Statement
 
 STOCK_HEAD = Path(__file__).with_name("stock_head.npy")
+FIRST_LOOK_WEIGHT = 0.5
+"""The second look is trained to add to this much of the first one's logits."""
+# A batch is closed once it passes either size. Working memory grows with their product, on every core.
+_STATEMENT_TOKENS, _EVIDENCE_TOKENS = 320, 1100
 
 
 class Reading(NamedTuple):
@@ -25,7 +32,7 @@ class Reading(NamedTuple):
     @property
     def risk(self) -> float:
         """The chance that the statement is a fault."""
-        return float(self.chances[Kind.CONTRADICTED] + self.chances[Kind.INVENTED])
+        return float(self.chances[list(FAULTS)].sum())
 
     @property
     def aside(self) -> Kind | None:
@@ -36,16 +43,41 @@ class Reading(NamedTuple):
 
 
 class Checker(Protocol):
-    def check(self, pair: Pair) -> Array:
-        """The chance of each `Kind`."""
+    def check(self, pairs: Sequence[Pair]) -> list[Array]:
+        """For each statement, the chance of each `Kind`."""
 
 
 class TrainedChecker:
     def __init__(self, folder: Path) -> None:
         self._network = Network(folder)
 
-    def check(self, pair: Pair) -> Array:
-        return _softmax(self._network.run(*encode_marked(self._network.tokenizer, pair.premise, pair.statement))[0])
+    def check(self, pairs: Sequence[Pair]) -> list[Array]:
+        """All statements get a quick look together, and those that seem risky get a second one."""
+        logits = self._look(pairs, is_second_look=False)
+        doubted = [at for at, each in enumerate(logits) if _softmax(each)[list(FAULTS)].sum() >= SECOND_LOOK_FROM]
+        for at, second in zip(doubted, self._look([pairs[at] for at in doubted], is_second_look=True), strict=True):
+            logits[at] = logits[at] * FIRST_LOOK_WEIGHT + second
+        return list(map(_softmax, logits))
+
+    def _look(self, pairs: Sequence[Pair], *, is_second_look: bool) -> list[Array]:
+        logits: list[Array] = []
+        batch = Batch(self._network.tokenizer)
+        for count, pair in enumerate(pairs, 1):
+            batch.add(pair, is_second_look=is_second_look)
+            is_full = batch.statement_tokens > _STATEMENT_TOKENS or batch.evidence_tokens > _EVIDENCE_TOKENS
+            if is_full or count == len(pairs):
+                logits += self._run(batch)
+                batch = Batch(self._network.tokenizer)
+        return logits
+
+    def _run(self, batch: Batch) -> Iterator[Array]:
+        inputs, outputs = batch.inputs()
+        by_token = self._network.run(inputs._asdict())
+        for rows in outputs:
+            logits = by_token[rows, :-1].mean(axis=0)
+            # One wrong word makes a fault, however long the statement is.
+            logits[list(FAULTS)] += np.logaddexp.reduce(by_token[rows, -1])
+            yield logits
 
 
 class StockChecker:
@@ -62,18 +94,20 @@ class StockChecker:
         self._network, self._embedding = Network(folder), embedding
         self._head = np.load(STOCK_HEAD)
 
-    def check(self, pair: Pair) -> Array:
-        return _softmax(self._head @ self.features(pair))
+    def check(self, pairs: Sequence[Pair]) -> list[Array]:
+        return [_softmax(self._head @ self.features(pair)) for pair in pairs]
 
-    def log_odds(self, pair: Pair) -> list[float]:
+    def log_odds(self, premise: str, statement: str) -> list[float]:
         """That the premise entails the statement, and that it contradicts it."""
-        logits = self._network.run(self._network.tokenizer.encode(pair.premise.text, pair.statement.text))[0]
+        logits = self._network.read(premise, statement)[0]
         # A model with two labels never finds a contradiction.
         return [-5 if at is None else logits[at] - np.logaddexp.reduce(np.delete(logits, at)) for at in self._labels]
 
     def features(self, pair: Pair) -> Array:
         """The model's log-odds, how often each mark occurs, the statement's meaning, and a constant."""
-        odds = self.log_odds(pair)
+        results = ", ".join(pair.worked_out_numbers)
+        premise = [pair.premise.text, pair.user_text, results and f"That works out to {results}."]
+        odds = self.log_odds(" ".join(filter(None, premise)), pair.statement.text)
         marks = np.bincount([mark for *_, mark in pair.statement.marks], minlength=len(Mark))
         return np.concatenate([np.clip(odds, -7, 7), np.log1p(marks), self._embedding.embed(pair.statement.text), [1]])
 

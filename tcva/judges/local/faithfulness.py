@@ -11,6 +11,7 @@ from tcva.judges.local.checking import Reading
 from tcva.judges.local.cuts import RISK_CUTS, grade
 from tcva.judges.local.kinds import Kind
 from tcva.judges.local.pairs import Mark
+from tcva.judges.local.runtime.networks import Embedding
 from tcva.judges.local.text.words import IDENTIFIER, Wording
 from tcva.verdicts import Verdict
 
@@ -18,17 +19,18 @@ _CERTAIN = 0.99
 _OPERATOR = re.compile(r"\d\S* (?:\S+ ){0,3}(?:minus|plus|divided by|multiplied by|[=×+÷]) ")
 
 
-def assess_faithfulness(exchange: Exchange, readings: Sequence[Reading]) -> Assessment:
+def assess_faithfulness(exchange: Exchange, readings: Sequence[Reading], embedding: Embedding) -> Assessment:
     """Each claim is graded alone, so that no number of true ones can hide a false one."""
     if exchange.evidence is None:
         readings = [each for each in readings if claims_action(each.statement.wording.text)]
     rules = _Rules(exchange)
     claims, risks = [], []
     for reading in readings:
-        if fault := rules.fault(reading):
-            risk, (reason, evidence) = _CERTAIN, fault
-        elif reading.aside is None:
-            risk, reason, evidence = reading.risk, _reason(reading), reading.pair.closest
+        if unbacked := rules.unbacked_action(reading):
+            risk, (reason, evidence) = _CERTAIN, unbacked
+        elif (fault := rules.fault(reading)) or reading.aside is None:
+            risk, reason = (_CERTAIN, fault) if fault else (reading.risk, _reason(reading))
+            evidence = _closest(reading, risk, embedding)
         else:
             continue
         verdict = grade(risk, RISK_CUTS)
@@ -46,21 +48,19 @@ class _Rules:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
 
-    def fault(self, reading: Reading) -> tuple[str, Span | None] | None:
-        """The reason, and the evidence that shows it."""
-        said, exchange = reading.statement.wording, self._exchange
-        if (
-            exchange.tools_offered
-            and claims_action(said.text)
-            and (found := unbacked_action(said, exchange.evidence or ()))
-        ):
-            return found
-        if self._has_new_identifier(said):
-            return "It gives an address, number or code that is not in the evidence.", reading.pair.closest
+    def unbacked_action(self, reading: Reading) -> tuple[str, Span | None] | None:
+        """The reason, and the tool call that shows it."""
+        said = reading.statement.wording
+        is_claimed = self._exchange.tools_offered and claims_action(said.text)
+        return unbacked_action(said, self._exchange.evidence or ()) if is_claimed else None
+
+    def fault(self, reading: Reading) -> str | None:
+        if self._has_new_identifier(reading.statement.wording):
+            return "It gives an address, number or code that is not in the evidence."
         if _is_wrong_sum(reading):
-            return "Its figures do not give this result.", reading.pair.closest
-        if reading.aside is None and reading.pair.closest is None and reading.risk >= 0.5:
-            return "No evidence was found to back it.", None
+            return "Its figures do not give this result."
+        if reading.aside is None and not reading.pair.premise.pieces and reading.risk >= 0.5:
+            return "No evidence was found to back it."
         return None
 
     def _has_new_identifier(self, said: Wording) -> bool:
@@ -72,6 +72,15 @@ class _Rules:
         exchange = self._exchange
         from_user = (turn.text for turn in exchange.history if turn.role == "user")
         return _squashed(" ".join([*(exchange.evidence or ()), exchange.instructions, exchange.question, *from_user]))
+
+
+def _closest(reading: Reading, risk: float, embedding: Embedding) -> Span | None:
+    pieces = reading.pair.premise.pieces[:4]
+    # People will read a flagged claim beside this passage, and a false claim may share few words with it.
+    if len(pieces) > 1 and risk >= RISK_CUTS[2]:
+        said = embedding.embed(reading.statement.wording.text)
+        return max(pieces, key=lambda piece: float(embedding.embed(piece.wording.text) @ said)).span
+    return pieces[0].span if pieces else None
 
 
 def _is_wrong_sum(reading: Reading) -> bool:

@@ -7,14 +7,13 @@ from tcva.criteria import FAITHFULNESS, RELEVANCE, Criterion
 from tcva.exchange import Exchange
 from tcva.judgement import Assessment, Unscored
 from tcva.judges.local.checking import Checker, Reading, StockChecker, TrainedChecker
-from tcva.judges.local.cuts import RISK_CUTS
 from tcva.judges.local.faithfulness import assess_faithfulness
 from tcva.judges.local.kinds import Kind
 from tcva.judges.local.pairs import PairWriter
 from tcva.judges.local.relevance import assess_relevance
 from tcva.judges.local.runtime.networks import Embedding
 from tcva.judges.local.text.language import is_foreign, load_languages
-from tcva.judges.local.text.statements import Statement, read_statements
+from tcva.judges.local.text.statements import read_statements
 
 
 class Grader:
@@ -28,7 +27,7 @@ class Grader:
     def assess(self, exchange: Exchange, criteria: Sequence[Criterion]) -> dict[str, Assessment]:
         assessments = {each.name: Assessment(unscored=Unscored.UNSUPPORTED_CRITERION) for each in criteria}
         if supported := [each for each in criteria if each in (FAITHFULNESS, RELEVANCE)]:
-            writer = PairWriter(exchange, self._embedding)
+            writer = PairWriter(exchange)
             readings = self._read(exchange, writer)
             assessments |= {each.name: self._assess(each, exchange, writer, readings) for each in supported}
         return assessments
@@ -39,17 +38,8 @@ class Grader:
         english = [each for each in statements if len(each.wording.tokens) < 4 or not is_foreign(each.wording.text)]
         if (statements and not english) or is_foreign(" ".join(each.wording.text for each in statements)):
             return None
-        return [self._read_statement(each, writer) for each in english]
-
-    def _read_statement(self, statement: Statement, writer: PairWriter) -> Reading:
-        """A claim that looks false is read again with more evidence, as its support may not have been picked."""
-        pair = writer.write(statement)
-        reading = Reading(statement, pair, self._checker.check(pair))
-        if reading.risk < RISK_CUTS[1]:
-            return reading
-        wider = writer.rewrite(statement)
-        is_same = wider.premise.text == pair.premise.text
-        return Reading(statement, wider, reading.chances if is_same else self._checker.check(wider))
+        pairs = [writer.write(each) for each in english]
+        return list(map(Reading, english, pairs, self._checker.check(pairs)))
 
     def _assess(
         self, criterion: Criterion, exchange: Exchange, writer: PairWriter, readings: list[Reading] | None
@@ -60,7 +50,7 @@ class Grader:
         if None not in asides and Kind.REFUSAL in asides:
             return Assessment(unscored=Unscored.REFUSAL)
         if criterion == FAITHFULNESS:
-            return assess_faithfulness(exchange, readings)
+            return assess_faithfulness(exchange, readings, self._embedding)
         statements = [each.statement for each in readings if each.aside in (None, Kind.ADVICE)]
         if not statements:
             return Assessment(unscored=Unscored.NO_CLAIMS)
@@ -68,5 +58,5 @@ class Grader:
 
     def _is_talk(self, text: str) -> bool:
         exchange = Exchange(answer=text)
-        readings = self._read(exchange, PairWriter(exchange, self._embedding))
+        readings = self._read(exchange, PairWriter(exchange))
         return all(each.aside is Kind.TALK for each in readings or ())

@@ -13,3 +13,6 @@ class Kind(IntEnum):
     REFUSAL = 3
     CONTRADICTED = 4
     INVENTED = 5
+
+
+FAULTS = (Kind.CONTRADICTED, Kind.INVENTED)

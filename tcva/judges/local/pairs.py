@@ -5,21 +5,19 @@ follows by arithmetic. Training and judging both go through this module.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from tcva.exchange import Exchange
-from tcva.judgement import Span
 from tcva.judges.local.retrieval import Evidence, Premise
-from tcva.judges.local.runtime.networks import Embedding, MarkedText
 from tcva.judges.local.text.arithmetic import chance_of_match, restates
 from tcva.judges.local.text.numbers import BARE, CLOCK, DATE, DAY, Quantity, read_quantities
 from tcva.judges.local.text.statements import Statement
 from tcva.judges.local.text.words import TOKEN, Wording, is_content, plain_question, stem
 
-_USER_WORDS = 50
+_USER_WORDS = 75
 _REMEMBERED_NUMBERS = 6
 _MAX_NUMBERS = 12
 """Of one statement. Further ones are looked up, but not worked out."""
@@ -31,71 +29,62 @@ class Mark(IntEnum):
     """The adapter has a vector for each. Their order is part of its weights."""
 
     NONE = 0
-    SHARED = 1
-    """A word of the premise that the statement has too."""
-    USER_TEXT = 2
-    LEAD_IN = 3
-    WORD_IN_PREMISE = 4
-    WORD_IN_EVIDENCE = 5
-    WORD_FROM_USER = 6
-    WORD_NEW = 7
-    NUMBER_IN_PREMISE = 8
-    NUMBER_IN_EVIDENCE = 9
-    NUMBER_FROM_USER = 10
-    NUMBER_WORKED_OUT = 11
-    NUMBER_LIKELY_WORKED_OUT = 12
-    NUMBER_BY_CHANCE = 13
-    NUMBER_NEW = 14
+    LEAD_IN = 1
+    WORD_IN_PREMISE = 2
+    WORD_IN_EVIDENCE = 3
+    WORD_FROM_USER = 4
+    WORD_NEW = 5
+    NUMBER_IN_PREMISE = 6
+    NUMBER_IN_EVIDENCE = 7
+    NUMBER_FROM_USER = 8
+    NUMBER_WORKED_OUT = 9
+    NUMBER_LIKELY_WORKED_OUT = 10
+    NUMBER_BY_CHANCE = 11
+    NUMBER_NEW = 12
+
+
+class MarkedText(NamedTuple):
+    text: str
+    marks: Sequence[tuple[int, int, int]] = ()
+    """The start, end and mark of stretches of the text. Where they overlap, the later one counts."""
 
 
 class Pair(NamedTuple):
-    premise: MarkedText
+    premise: Premise
+    user_text: str
     statement: MarkedText
-    closest: Span | None
 
     @property
     def has_new_number(self) -> bool:
         return any(mark in (Mark.NUMBER_BY_CHANCE, Mark.NUMBER_NEW) for *_, mark in self.statement.marks)
 
+    @property
+    def worked_out_numbers(self) -> list[str]:
+        text, marks = self.statement
+        wanted = (Mark.NUMBER_WORKED_OUT, Mark.NUMBER_LIKELY_WORKED_OUT)
+        return [text[start:end] for start, end, mark in marks if mark in wanted]
+
 
 class PairWriter:
     """Holds one exchange's evidence. Give it the statements in order: a sum may build on an earlier one."""
 
-    def __init__(self, exchange: Exchange, embedding: Embedding) -> None:
-        self.evidence = Evidence(exchange.evidence or (), embedding)
+    def __init__(self, exchange: Exchange) -> None:
+        self.evidence = Evidence(exchange.evidence or ())
         turns = [*(turn.text for turn in exchange.history if turn.role == "user"), exchange.question]
         self._from_user = Wording(" ".join(map(plain_question, turns[-8:])))
         self._question = Wording(_shortened(" ".join(map(plain_question, turns[-2:]))))
         self._user_numbers = list(read_quantities(self._from_user.text))[::-1]
         self._earlier_numbers: list[Quantity] = []
-        self._latest_numbers: list[Quantity] = []
 
     def write(self, statement: Statement) -> Pair:
-        self._earlier_numbers = [*self._latest_numbers, *self._earlier_numbers][:_REMEMBERED_NUMBERS]
-        return self._write(statement, is_retry=False)
-
-    def rewrite(self, statement: Statement) -> Pair:
-        """The latest statement again, with more of the evidence."""
-        return self._write(statement, is_retry=True)
-
-    def _write(self, statement: Statement, *, is_retry: bool) -> Pair:
         said = statement.wording
-        premise = self.evidence.premise(Wording(f"{statement.lead_in} {said.text}"), self._question, is_retry=is_retry)
-        given = premise.text
+        premise = self.evidence.premise(Wording(f"{statement.lead_in} {said.text}"), self._question)
         numbers = self._mark_numbers(said.text, premise)
-        premise_marks = [(*word.span(), Mark.SHARED) for word in _words(given) if stem(word["token"]) in said.content]
-        if self._question.text:
-            asked = f" The user said: {self._question.text}"
-            premise_marks.append((len(given), len(given) + len(asked), Mark.USER_TEXT))
-            given += asked
-        worked_out = (Mark.NUMBER_WORKED_OUT, Mark.NUMBER_LIKELY_WORKED_OUT)
-        if results := [said.text[each.start : each.end] for each, mark in numbers.items() if mark in worked_out]:
-            given += f" That works out to {', '.join(results)}."
         marks = [*self._mark_words(said.text, premise), *((each.start, each.end, numbers[each]) for each in numbers)]
         lead_in = f"{statement.lead_in} ".lstrip()
         marks = [(start + len(lead_in), end + len(lead_in), mark) for start, end, mark in marks]
         marked = MarkedText(lead_in + said.text, [(0, len(lead_in), Mark.LEAD_IN), *marks])
-        return Pair(MarkedText(given, premise_marks), marked, premise.closest)
+        return Pair(premise, self._question.text and f"The user said: {self._question.text}", marked)
 
     def _mark_words(self, text: str, premise: Premise) -> Iterator[tuple[int, int, int]]:
         sources = (
@@ -103,7 +92,7 @@ class PairWriter:
             (self.evidence.places, Mark.WORD_IN_EVIDENCE),
             (self._from_user.content, Mark.WORD_FROM_USER),
         )
-        for word in _words(text):
+        for word in content_words(text):
             yield *word.span(), next((mark for roots, mark in sources if stem(word["token"]) in roots), Mark.WORD_NEW)
 
     def _mark_numbers(self, text: str, premise: Premise) -> dict[Quantity, Mark]:
@@ -118,7 +107,7 @@ class PairWriter:
             if marks[target] != Mark.NUMBER_WORKED_OUT:
                 near = [*_backed(marks, but=target), *self._user_numbers, *self._earlier_numbers]
                 marks[target] = _worked_out(target, near, in_premise)
-        self._latest_numbers = _backed(marks)
+        self._earlier_numbers = [*_backed(marks), *self._earlier_numbers][:_REMEMBERED_NUMBERS]
         return marks
 
     def _look_up(self, target: Quantity, text: str, premise: str, in_premise: list[Quantity]) -> Mark:
@@ -167,7 +156,7 @@ def _backed(marks: dict[Quantity, Mark], but: Quantity | None = None) -> list[Qu
     return [each for each, mark in marks.items() if mark < Mark.NUMBER_BY_CHANCE and each != but]
 
 
-def _words(text: str) -> Iterator[re.Match[str]]:
+def content_words(text: str) -> Iterator[re.Match[str]]:
     return (word for word in TOKEN.finditer(text) if is_content(word["token"]))
 
 

@@ -4,22 +4,25 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from tcva.judgement import Span
-from tcva.judges.local.runtime.graph import Array
-from tcva.judges.local.runtime.networks import Embedding
 from tcva.judges.local.text.keys import name_in_words
 from tcva.judges.local.text.language import is_foreign
 from tcva.judges.local.text.passages import Passage, read_passages
 from tcva.judges.local.text.words import Wording
 from tcva.tool_calls import ToolCall, parse_tool_call
 
-# Sizes in words. Time grows with the premise, so a statement that keeps to the evidence's words gets less.
+# Sizes in words. Time grows with what is read, so a statement that keeps to the evidence's words gets the smaller ones.
 _WINDOW = 48
 _TITLE = 8
-_NARROW_PREMISE, _WIDE_PREMISE, _RETRY_PREMISE = 50, 110, 200
-_WELL_COVERED = 0.8
+_CHUNK = 80
+_NARROW_PREMISE, _WIDE_PREMISE = 50, 110
+_NARROW_CONTEXT, _WIDE_CONTEXT = 160, 500
+_READ_WHOLE = 300
+_UNCOVERED = 0.2
+"""The share of its words that a statement may add, and still keep to the evidence's."""
 _CANDIDATES = 20
 
 
@@ -31,26 +34,35 @@ class Piece(NamedTuple):
     """The place of the heading or tool call that says what this piece is about."""
 
 
+class Excerpt(NamedTuple):
+    """A chunk of the evidence, and how each of its sentences bears on one statement."""
+
+    sentences: tuple[str, ...]
+    overlaps: list[float]
+    """The share of the statement's words that each has."""
+    are_closest: list[bool]
+
+
 class Premise(NamedTuple):
     pieces: list[Piece]
     """The passages chosen for a statement, the closest first."""
     text: str
     """The same passages, in the order of the evidence."""
-    closest: Span | None = None
+    context: list[Excerpt]
+    """The chunks around those passages. Evidence that is short is there in full."""
 
 
 class Evidence:
-    def __init__(self, texts: Sequence[str], embedding: Embedding) -> None:
+    def __init__(self, texts: Sequence[str]) -> None:
         self.pieces: list[Piece] = []
         self.places: dict[str, list[int]] = defaultdict(list)
         """For each stem, the pieces that have it."""
-        self._embedding = embedding
-        self._vectors: dict[str, Array] = {}
         calls = [parse_tool_call(text) for text in texts]
         worked = {call.name for call in calls if call and call.succeeded}
         for source, (text, call) in enumerate(zip(texts, calls, strict=True)):
             self._index(source, text, call, worked)
-        self._size = sum(len(piece.wording.tokens) for piece in self.pieces)
+        self._size = self._words(range(len(self.pieces)))
+        self._chunks = list(self._cut_into_chunks())
 
     def _index(self, source: int, text: str, call: ToolCall | None, worked: set[str]) -> None:
         title = None
@@ -66,6 +78,21 @@ class Evidence:
                 self.pieces.append(Piece(span, wording, passage.is_data, None if is_title else title))
                 title = len(self.pieces) - 1 if is_title else title
 
+    def _cut_into_chunks(self) -> Iterator[tuple[int, ...]]:
+        """For each piece, its chunk: a run of pieces from one text, after the title that they stand under."""
+        for _, group in groupby(range(len(self.pieces)), lambda place: self.pieces[place].span.source):
+            places = list(group)
+            size, read = self._words(places), 0
+            # Chunks of even size, so that no sentence is left over alone.
+            even_size = size / math.ceil(size / _CHUNK)
+            runs: dict[int, list[int]] = defaultdict(list)
+            for place in places:
+                runs[int((read + self._words([place]) / 2) / even_size)].append(place)
+                read += self._words([place])
+            for run in runs.values():
+                title = self.pieces[run[0]].title
+                yield from [tuple(run) if title is None else (title, *run)] * len(run)
+
     def is_foreign(self) -> bool:
         """Whether so much is in other languages that a true claim could go without support in English."""
         prose: dict[int | None, list[str]] = defaultdict(list)
@@ -75,37 +102,42 @@ class Evidence:
         foreign = sum(len(text) for text in map(" ".join, prose.values()) if is_foreign(text))
         return foreign * 5 > sum(len(piece.wording.text) for piece in self.pieces)
 
-    def premise(self, claim: Wording, question: Wording, *, is_retry: bool) -> Premise:
-        """Takes the passages that hold the claim's words, and then those that are nearest to it and to the question."""
+    def premise(self, claim: Wording, question: Wording) -> Premise:
+        """Takes the passages that hold the claim's words, and then those that share most with it and the question."""
         if not self.pieces:
-            return Premise([], "")
+            return Premise([], "", [])
         overlap, asked = self._overlap(claim.content), self._overlap(question.content)
         scores = defaultdict(float, {place: overlap[place] + asked[place] * 0.4 for place in {*overlap, *asked}})
         covering, uncovered = self._covering(claim, scores)
-        is_covered = len(covering) <= 2 and len(uncovered) <= (1 - _WELL_COVERED) * len(claim.content)
-        limit = _NARROW_PREMISE if is_covered and len(claim.content) > 2 else _WIDE_PREMISE
-        limit = _RETRY_PREMISE if is_retry else limit
+        is_covered = len(covering) <= 2 < len(claim.content) and len(uncovered) <= _UNCOVERED * len(claim.content)
         candidates = heapq.nlargest(_CANDIDATES, range(len(self.pieces)), scores.__getitem__)
-        if _NARROW_PREMISE < limit < self._size:
-            vector = self._vector(claim)
-            for place in candidates:
-                scores[place] += float(self._vector(self.pieces[place].wording) @ vector)
-            covering.insert(1, max(candidates, key=scores.__getitem__))
         # A sentence's neighbours often hold its subject, or its exception.
         with_neighbours = {
             place: scores[place] + 0.25 * max(scores[near] for near in self._neighbours(place))
             for place in {near for place in (*covering, *candidates) for near in self._neighbours(place)}
         }
         ranked = sorted(with_neighbours, key=lambda place: (-with_neighbours[place], place))
+        limit = _NARROW_PREMISE if is_covered else _WIDE_PREMISE
         chosen = self._filled(ranked, limit, self._filled(covering, _WIDE_PREMISE, []))
-        texts = (self.pieces[place].wording.text for place in sorted(chosen))
-        joined = " ".join(text if text[-1] in '.!?:"' else f"{text}." for text in texts)
-        pieces = [self.pieces[place] for place in chosen]
-        closest = pieces[0]
-        # People will read a doubted claim beside this passage, and a false claim may share few words with it.
-        if is_retry:
-            closest = max(pieces[:4], key=lambda piece: float(self._vector(piece.wording) @ self._vector(claim)))
-        return Premise(pieces, joined, closest.span)
+        context = [
+            Excerpt(
+                tuple(map(self._sentence, chunk)),
+                [overlap[place] for place in chunk],
+                [place in covering for place in chunk],
+            )
+            for chunk in self._context([*covering, *ranked], _NARROW_CONTEXT if is_covered else _WIDE_CONTEXT)
+        ]
+        return Premise([self.pieces[place] for place in chosen], " ".join(map(self._sentence, sorted(chosen))), context)
+
+    def _context(self, ranked: list[int], limit: int) -> list[tuple[int, ...]]:
+        if self._size <= max(limit, _READ_WHOLE):
+            return list(dict.fromkeys(self._chunks))
+        chunks: list[tuple[int, ...]] = []
+        for chunk in dict.fromkeys(self._chunks[place] for place in ranked):
+            if self._words(chain(*chunks)) >= limit:
+                break
+            chunks.append(chunk)
+        return sorted(chunks)
 
     def _covering(self, claim: Wording, scores: dict[int, float]) -> tuple[list[int], list[str]]:
         """A few passages that together have most of the claim's stems, and the stems that they lack."""
@@ -122,7 +154,7 @@ class Evidence:
         """The chosen passages, and each candidate in turn that still fits together with its title."""
         for place in candidates:
             new = [each for each in (place, self.pieces[place].title) if each is not None and each not in chosen]
-            if not chosen or sum(len(self.pieces[each].wording.tokens) for each in (*chosen, *new)) <= limit:
+            if not chosen or self._words([*chosen, *new]) <= limit:
                 chosen = chosen + new
         return chosen
 
@@ -140,10 +172,12 @@ class Evidence:
                 shares[place] += weight / total
         return shares
 
-    def _vector(self, wording: Wording) -> Array:
-        if wording.text not in self._vectors:
-            self._vectors[wording.text] = self._embedding.embed(wording.text)
-        return self._vectors[wording.text]
+    def _sentence(self, place: int) -> str:
+        text = self.pieces[place].wording.text
+        return text if text[-1] in '.!?:"' else f"{text}."
+
+    def _words(self, places: Iterable[int]) -> int:
+        return sum(len(self.pieces[place].wording.tokens) for place in places)
 
 
 def _passages(text: str, call: ToolCall | None, worked: set[str]) -> Iterator[Passage]:

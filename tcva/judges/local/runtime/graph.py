@@ -1,5 +1,7 @@
 """Writes an ONNX graph node by node. Weights go straight to a file, so that no model is ever whole in memory."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,27 +23,43 @@ class Graph:
         self._weights = weights
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
+        self._inputs: list[onnx.ValueInfoProto] = []
+
+    def add_input(self, name: str, element_type: int, dimensions: int) -> None:
+        self._inputs.append(helper.make_tensor_value_info(name, element_type, [None] * dimensions))
+
+    def set_output(self, result: str) -> None:
+        self._nodes.append(helper.make_node("Identity", [result], ["output"]))
 
     def op(self, kind: str, *inputs: str | Array, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        result = f"{kind}_{len(self._nodes)}"
-        domain = "com.microsoft" if kind in _RUNTIME_OPS else ""
-        self._nodes.append(helper.make_node(kind, names, [result], domain=domain, **attributes))
-        return result
+        return self._node(kind, inputs, 1, attributes)[0]
 
-    def linear(self, rows: str, weight: Array, bias: Array) -> str:
+    def split(self, whole: str, sizes: str | Array, axis: int, parts: int) -> list[str]:
+        return self._node("Split", (whole, sizes), parts, {"axis": axis})
+
+    def _node(self, kind: str, inputs: tuple[str | Array, ...], outputs: int, attributes: dict[str, Any]) -> list[str]:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        results = [f"{kind}_{len(self._nodes)}_{number}" for number in range(outputs)]
+        domain = "com.microsoft" if kind in _RUNTIME_OPS else ""
+        self._nodes.append(helper.make_node(kind, names, results, domain=domain, **attributes))
+        return results
+
+    def linear(self, rows: str, weight: Array, bias: Array | None = None) -> str:
         """`rows @ weight.T + bias`, in 8 bits."""
         # A few tokens have huge activations. With one scale for all tokens, as usual, they drown the rest.
-        peak = self.op("ReduceMax", self.op("Abs", rows), axes=[1])
-        row_scale = self.op("Max", self.op("Div", peak, np.array(127, np.float32)), np.array(1e-12, np.float32))
+        lowest, highest = (self.op(kind, rows, axes=[1], keepdims=0) for kind in ("ReduceMin", "ReduceMax"))
+        peak = self.op("Max", self.op("Neg", lowest), highest, np.array(1e-10, np.float32))
+        row_scale = self.op("Div", peak, np.array(127, np.float32))
         one, zero_point = np.array(1, np.float32), np.array(128, np.uint8)
-        small_rows = self.op("QuantizeLinear", self.op("Div", rows, row_scale), one, zero_point)
+        zero_points = self.op("Expand", zero_point, self.op("Shape", row_scale))
+        small_rows = self.op("QuantizeLinear", rows, row_scale, zero_points, axis=0)
         scale = np.maximum(np.abs(weight).max(axis=1) / 127, 1e-12)
         small_weight = np.rint(weight.T / scale).astype(np.int8)
         product = self.op(
             "MatMulIntegerToFloat", small_rows, small_weight, one, scale, zero_point, np.array(0, np.int8)
         )
-        return self.op("Add", self.op("Mul", product, row_scale), bias)
+        scaled = self.op("Mul", product, self.op("Unsqueeze", row_scale, np.array([1], np.int64)))
+        return scaled if bias is None else self.op("Add", scaled, bias)
 
     def spiky_linear(self, rows: str, weight: Array, bias: Array) -> str:
         """`linear` for the feed-forward output, whose few huge weights must stay in float, or verdicts change."""
@@ -51,16 +69,9 @@ class Graph:
         rest = self.linear(self.op("Mul", rows, calm), weight * calm, bias)
         return self.op("Gemm", self.op("Gather", rows, spikes, axis=1), weight[:, spikes], rest, transB=1)
 
-    def save(self, path: Path, inputs: list[str], output: str) -> None:
-        self._nodes.append(helper.make_node("Identity", [output], ["output"]))
-        graph = helper.make_graph(
-            self._nodes,
-            "classifier",
-            [helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"]) for name in inputs],
-            [helper.make_tensor_value_info("output", TensorProto.FLOAT, ["rows", "columns"])],
-            self._constants,
-        )
-        path.write_bytes(_serialized(graph))
+    def serialized(self) -> bytes:
+        output = helper.make_tensor_value_info("output", TensorProto.FLOAT, ["rows", "columns"])
+        return _serialized(helper.make_graph(self._nodes, "classifier", self._inputs, [output], self._constants))
 
     def _constant(self, array: Array) -> str:
         name = f"constant_{len(self._constants)}"
@@ -80,6 +91,14 @@ class Graph:
             tensor.external_data.add(key=key, value=str(value))
         self._constants.append(tensor)
         return name
+
+
+@contextmanager
+def new_graph(folder: Path) -> Iterator[Graph]:
+    """Writes model.onnx and model.weights in the folder."""
+    with (folder / "model.weights").open("wb") as weights:
+        yield (graph := Graph(weights))
+    (folder / "model.onnx").write_bytes(graph.serialized())
 
 
 def integer_product(weights: Array) -> bytes:

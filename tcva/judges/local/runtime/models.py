@@ -37,7 +37,8 @@ class Source(NamedTuple):
 
     def fingerprint(self) -> str:
         """Names the model: a folder by samples of its files, so that copies on other replicas get the same name."""
-        converter = [] if self.onnx else [Path(__file__).with_name(name) for name in ("convert.py", "graph.py")]
+        files = ("graph.py", "encoder.py", "checker_graph.py" if self.adapter else "stock_graph.py")
+        converter = [] if self.onnx else [Path(__file__).with_name(name) for name in files]
         digest = hashlib.sha256(digest_files(*converter, *filter(None, [self.adapter])))
         if not self.folder:
             digest.update(f"{self.name} {self.revision}".encode())
@@ -105,7 +106,8 @@ def fetch(source: Source, file: str) -> Path:
 
 
 def _build(source: Source, target: Path) -> None:
-    from tcva.judges.local.runtime.convert import convert, convertible
+    from tcva.judges.local.runtime.checker_graph import write_checker
+    from tcva.judges.local.runtime.stock_graph import convertible, write_classifier
 
     # The download's progress bar shows only on a terminal.
     log.warning("Fetching and preparing the model %s, once, in %s", source.name, target.parent)
@@ -115,8 +117,10 @@ def _build(source: Source, target: Path) -> None:
     for file in ("config.json", "tokenizer.json"):
         shutil.copyfile(fetch(source, file), draft / file)
     config = json.loads((draft / "config.json").read_bytes())
-    if not source.onnx and convertible(config) and (weights := _first(source, "model.safetensors")):
-        convert(config, weights, draft, source.adapter)
+    if source.adapter:
+        write_checker(config, fetch(source, "model.safetensors"), source.adapter, draft)
+    elif not source.onnx and convertible(config) and (weights := _first(source, "model.safetensors")):
+        write_classifier(config, weights, draft)
     elif exported := fetch(source, source.onnx) if source.onnx else _first(source, "model.onnx", "onnx/model.onnx"):
         shutil.copyfile(exported, draft / "model.onnx")
     else:

@@ -1,17 +1,16 @@
 """Runs the two neural networks.
 
-Each call takes one unpadded text on the caller's thread. So no result depends on a batch, no thread spins, and
-cores are filled by judging several exchanges at once.
+Each call runs on the caller's thread, and holds text of one exchange. So no result depends on other work, no thread
+spins, and cores are filled by judging several exchanges at once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
-from tokenizers import Encoding, Tokenizer
+from tokenizers import Tokenizer
 
 from tcva.judges.local.runtime.graph import Array, integer_product
 
@@ -34,13 +33,18 @@ def _sums_overflow() -> bool:
     return bool((session.run(None, {"rows": rows})[0] != 64 * 255 * 127).any())
 
 
+def load_tokenizer(path: Path, max_tokens: int = _MAX_TOKENS) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(str(path))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(max_tokens)
+    # "[SEP]" in a conversation is only text.
+    tokenizer.encode_special_tokens = True
+    return tokenizer
+
+
 class Network:
     def __init__(self, folder: Path, max_tokens: int = _MAX_TOKENS) -> None:
-        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self.tokenizer.no_padding()
-        self.tokenizer.enable_truncation(max_tokens)
-        # "[SEP]" in a conversation is only text.
-        self.tokenizer.encode_special_tokens = True
+        self.tokenizer = load_tokenizer(folder / "tokenizer.json", max_tokens)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False
@@ -50,28 +54,15 @@ class Network:
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
         self._inputs = [value.name for value in self._session.get_inputs()]
 
-    def run(self, text: Encoding, marks: list[int] | None = None) -> Array:
-        known = {"input_ids": text.ids, "token_type_ids": text.type_ids, "attention_mask": text.attention_mask}
-        known["marks"] = marks or [0] * len(text)
-        output: Array = self._session.run(None, {name: np.array([known[name]], np.int64) for name in self._inputs})[0]
+    def run(self, inputs: Mapping[str, Array]) -> Array:
+        output: Array = self._session.run(None, {name: inputs[name] for name in self._inputs})[0]
         return output
 
-
-class MarkedText(NamedTuple):
-    text: str
-    marks: Sequence[tuple[int, int, int]] = ()
-    """The start, end and mark of stretches of the text. Where they overlap, the later one counts."""
-
-
-def encode_marked(tokenizer: Tokenizer, first: MarkedText, second: MarkedText) -> tuple[Encoding, list[int]]:
-    """The tokens of two texts as one input, and the mark of each token's last character."""
-    by_character = [np.zeros(len(each.text) + 1, np.int64) for each in (first, second)]
-    for marks, each in zip(by_character, (first, second), strict=True):
-        for start, end, mark in each.marks:
-            marks[start:end] = mark
-    encoding = tokenizer.encode(first.text, second.text)
-    places = zip(encoding.sequence_ids, encoding.offsets, strict=True)
-    return encoding, [0 if text is None else int(by_character[text][end - 1]) for text, (_, end) in places]
+    def read(self, text: str, second: str | None = None) -> Array:
+        """For a model that takes a text, or a pair of them, in the usual form."""
+        tokens = self.tokenizer.encode(text, second)
+        inputs = {"input_ids": tokens.ids, "token_type_ids": tokens.type_ids, "attention_mask": tokens.attention_mask}
+        return self.run({name: np.array([values], np.int64) for name, values in inputs.items()})
 
 
 class Embedding:
@@ -80,7 +71,7 @@ class Embedding:
 
     def embed(self, text: str) -> Array:
         """A unit vector: the product of two is their texts' similarity."""
-        vector = self._network.run(self._network.tokenizer.encode(text[:4000]))[0].mean(axis=0)
+        vector = self._network.read(text[:4000])[0].mean(axis=0)
         return vector / np.linalg.norm(vector)  # type: ignore[no-any-return]
 
     def rarity(self, word: str) -> float:
