@@ -159,7 +159,7 @@ def _by_token(marked: MarkedText, ends: Array) -> Array:
     by_character = np.zeros(len(marked.text) + 1, np.int64)
     for start, end, mark in marked.marks:
         by_character[start:end] = mark
-    return by_character[ends - 1]
+    return np.take(by_character, ends - 1)
 
 
 def _link(block: Array, said: Tokens, chunk: Tokens, excerpt: Excerpt, *, is_from_user: bool) -> dict[Hint, Array]:

@@ -65,7 +65,7 @@ class _Checker(Encoder):
             of_given, of_said = zip(*(self._graph.split(each, sizes, 1, 2) for each in projected), strict=True)
             attended = self._read_statements(of_said, of_given, statements, number)
             if number < EVIDENCE_LAYERS:
-                weights = self._op("Softmax", self._scores(*of_given[:2], evidence, layer))
+                weights = self._op("Softmax", self._scores(of_given[0], of_given[1], evidence, layer))
                 attended = self._op("Concat", self._mix(weights, of_given[2], evidence), attended, axis=1)
                 given, said = self._graph.split(self._finish(rows, attended, layer), sizes, 0, 2)
             else:
