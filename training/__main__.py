@@ -7,6 +7,7 @@ import gc
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle, islice
 from pathlib import Path
 
 import click
@@ -36,26 +37,29 @@ def read_sources(folder: Path) -> dict[str, Groups]:
 
 
 def draw(sources: dict[str, Groups], stage: int) -> Groups:
-    chance = random.Random(stage)
-    return [
-        [example._replace(offset=OFFSETS[name]) for example in group]
-        for name, shares in SHARES.items()
-        for group in sources[name]
-        if chance.random() < shares[stage]
-    ]
+    """A stage goes on in each source where the last one stopped, so nothing is read twice before all is read once."""
+    drawn = []
+    for name, shares in SHARES.items():
+        groups = random.Random(name).sample(sources[name], len(sources[name]))
+        start, end = (round(sum(shares[:count]) * len(groups)) for count in (stage, stage + 1))
+        drawn += [
+            [example._replace(offset=OFFSETS[name]) for example in group]
+            for group in islice(cycle(groups), start, end)
+        ]
+    return drawn
 
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--work", default=".training", type=click.Path(path_type=Path), help="For checkpoints.")
 @click.option("--threads", default=2, help="More than two add nothing, as a step has two parts.")
-@click.option("--float32", is_flag=True, help="For processors that cannot multiply in bfloat16.")
-def main(folder: Path, work: Path, threads: int, float32: bool) -> None:
+@click.option("--bfloat16", is_flag=True, help="Twice as fast on processors that have it, and far slower on others.")
+def main(folder: Path, work: Path, threads: int, bfloat16: bool) -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     work.mkdir(parents=True, exist_ok=True)
     config = json.loads(fetch(ENTAILMENT, "config.json").read_bytes())
-    model = Checker(config, fetch(ENTAILMENT, "model.safetensors"), torch.float32 if float32 else torch.bfloat16)
+    model = Checker(config, fetch(ENTAILMENT, "model.safetensors"), torch.bfloat16 if bfloat16 else torch.float32)
     optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True)
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
     trainer = Trainer(model, optimizer, load_tokenizer(fetch(ENTAILMENT, "tokenizer.json")), pool)

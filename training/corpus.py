@@ -13,7 +13,7 @@ from tcva.exchange import Exchange, Turn
 from training import labelled
 
 FOLDER = Path(__file__).with_name("corpus")
-PARTS = ("support", "reading")
+PARTS = ("support", "short", "reading")
 FAULTS = "xiw"
 _FAULT = re.compile(r"\{\{(?P<wrong>.+?)(?: ?=> ?(?P<right>.*?))?\}\}(?!\})")
 

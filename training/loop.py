@@ -25,7 +25,7 @@ _SMALLEST_PART, _LARGEST_PART = 1500, 3200
 _STATEMENTS_A_STEP = 50
 _WARM_UP = 30
 # The risk from which a statement may get a second look, the share of those that do, and the share of that for faults.
-_AGAIN_FROM, _AGAIN, _FAULTS_AGAIN = 0.25, 0.45, 0.5
+_AGAIN_FROM, _AGAIN, _FAULTS_AGAIN = 0.25, 0.35, 0.5
 _IS_FAULT = torch.tensor([kind in FAULTY for kind in Kind])
 
 

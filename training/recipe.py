@@ -1,22 +1,24 @@
 """What each stage of training reads, and how fast it learns."""
 
-RATES = ((1e-3, 7e-4), (7e-4, 5e-4), (5e-4, 2.5e-4), (2.5e-4, 0))
+RATES = ((1e-3, 7e-4), (6e-4, 4.5e-4), (4.5e-4, 0))
 """For each stage, the first and the last learning rate."""
 
 SHARES = {
-    "support": (1, 1, 1, 1),
-    "reading": (1, 1, 1, 1),
-    "ragtruth-qa": (1, 1, 1, 1),
-    "ragtruth-summary": (1, 1, 1, 1),
-    "ragtruth-data2txt": (0.5, 1, 1, 1),
-    "begin": (0.4, 1, 1, 1),
-    "claims": (1, 1, 1, 1),
-    "phrases": (1, 1, 1, 1),
+    "support": (0.7, 0.28, 0.28),
+    "short": (0, 0.4, 0.4),
+    "reading": (0.6, 0.2, 0.15),
+    "ragtruth-qa": (1, 0.35, 0.35),
+    "ragtruth-summary": (0.5, 0.15, 0.15),
+    "ragtruth-data2txt": (0.3, 0.1, 0.07),
+    "begin": (0.4, 0.1, 0.1),
+    "claims": (1, 0.2, 0.2),
+    "phrases": (1, 0.3, 0.3),
 }
 """For each source of examples, the share of it that each stage draws."""
 
 OFFSETS = {
     "support": 0,
+    "short": 0,
     "reading": -0.5,
     "ragtruth-qa": -1.7,
     "ragtruth-summary": -2.2,
