@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from tcva.verdicts import Verdict
 
-RISK_CUTS = (0.2, 0.5, 0.8, 0.95)
+RISK_CUTS = (0.2, 0.5, 0.85, 0.95)
 """The risks at which `mostly`, `partial`, `minor` and `none` begin."""
-SECOND_LOOK_FROM = 0.4
+SECOND_LOOK_FROM = 0.6
 """The risk from which the checker reads a statement again."""
 DISTANCE_CUTS = (0.647, 0.762, 0.847, 0.955)
 """Likewise, for a statement's distance from the question."""
