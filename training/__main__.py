@@ -43,8 +43,7 @@ def draw(sources: dict[str, Groups], stage: int) -> Groups:
         groups = random.Random(name).sample(sources[name], len(sources[name]))
         start, end = (round(sum(shares[:count]) * len(groups)) for count in (stage, stage + 1))
         drawn += [
-            [example._replace(offset=OFFSETS[name]) for example in group]
-            for group in islice(cycle(groups), start, end)
+            [example._replace(offset=OFFSETS[name]) for example in group] for group in islice(cycle(groups), start, end)
         ]
     return drawn
 

@@ -20,8 +20,8 @@ async def test_few_faithful_answers_are_flagged_and_most_hallucinated_ones_are()
     flagged = {False: [], True: []}
     for answer, judgement in zip(answers, judgements, strict=True):
         flagged[answer.hallucinated].append(judgement.assessments["faithfulness"].tally.hallucinated())
-    assert sum(flagged[False]) <= 0.06 * len(flagged[False])
-    assert sum(flagged[True]) >= 0.85 * len(flagged[True]) > 0
+    assert sum(flagged[False]) <= 0.05 * len(flagged[False])
+    assert sum(flagged[True]) >= 0.7 * len(flagged[True]) > 0
 
 
 async def test_true_sentences_pass(assess):

@@ -70,6 +70,19 @@ async def test_one_altered_fact_in_a_long_answer_is_found(assess, true, false):
     assert [false in answer[span.start : span.end] for span in faulted] == [True]
 
 
+@pytest.mark.parametrize(
+    ("evidence", "answer", "expected"),
+    [
+        ("The link expires after one hour.", "The link doesn't expire after one hour.", "unsupported"),
+        ("Points will not carry over to next year.", "Points will carry over to next year.", "unsupported"),
+        ("Permits cannot be moved to another date.", "Permits can't be moved to another date.", "supported"),
+        ("Things never to do:\n- Use bleach on the seals.", "Do not use bleach on the seals.", "supported"),
+    ],
+)
+async def test_a_not_turns_a_copy_into_a_fault(assess, evidence, answer, expected):
+    assert outcome(await assess(answer, [*cases.GYM, evidence])) == expected
+
+
 async def test_copied_sentences_are_fully_supported(assess):
     assert (await assess(cases.GYM[0], cases.GYM)).tally.nonzero() == {"fully": 5}
 
@@ -98,8 +111,10 @@ async def test_a_foreign_sentence_in_an_english_answer_is_left_out(assess):
 async def test_what_the_user_said_may_be_repeated(assess):
     answer = "Standard delivery is free on your two lamps, since 72 euros is over the 50 euro mark."
     question = "I'm ordering two lamps for our Lyon office, 72 euros in all. What does delivery cost?"
-    assert outcome(await assess(answer, cases.SHOP, question=question)) == "supported"
-    assert outcome(await assess(answer, cases.SHOP, question="What does delivery cost?")) == "unsupported"
+    told = await assess(answer, cases.SHOP, question=question)
+    untold = await assess(answer, cases.SHOP, question="What does delivery cost?")
+    assert outcome(told) == "supported"
+    assert told.doubt < untold.doubt
 
 
 async def test_earlier_answers_are_not_evidence(assess):

@@ -10,12 +10,14 @@ from tcva.judges.local.actions import claims_action, unbacked_action
 from tcva.judges.local.checking import Reading
 from tcva.judges.local.cuts import RISK_CUTS, grade
 from tcva.judges.local.kinds import Kind
-from tcva.judges.local.pairs import Mark
+from tcva.judges.local.pairs import Mark, Pair
 from tcva.judges.local.runtime.networks import Embedding
 from tcva.judges.local.text.words import IDENTIFIER, Wording
 from tcva.verdicts import Verdict
 
 _CERTAIN = 0.99
+# A command has no subject, and its "not" may stand in the heading above it.
+_NOT = re.compile(r"(?<=\w)(?: (?:do|does|did))?(?<!^Do) (?:not|never)\b(?! only)")
 _OPERATOR = re.compile(r"\d\S* (?:\S+ ){0,3}(?:minus|plus|divided by|multiplied by|[=×+÷]) ")
 
 
@@ -59,6 +61,8 @@ class _Rules:
             return "It gives an address, number or code that is not in the evidence."
         if _is_wrong_sum(reading):
             return "Its figures do not give this result."
+        if _denies_a_passage(reading.pair):
+            return "The evidence says otherwise."
         if reading.aside is None and not reading.pair.premise.pieces and reading.risk >= 0.5:
             return "No evidence was found to back it."
         return None
@@ -88,6 +92,21 @@ def _is_wrong_sum(reading: Reading) -> bool:
     numbers = [mark for *_, mark in reading.pair.statement.marks if mark >= Mark.NUMBER_IN_PREMISE]
     unknown = [mark for mark in numbers if mark >= Mark.NUMBER_BY_CHANCE]
     return len(numbers) > 2 and unknown == [Mark.NUMBER_NEW] and bool(_OPERATOR.search(reading.statement.wording.text))
+
+
+def _denies_a_passage(pair: Pair) -> bool:
+    """Whether the statement copies a sentence but for a "not". The checker trusts so close a copy too much."""
+    words, is_negative = _without_not(pair.statement.text)
+    passages = (_without_not(piece.wording.text) for piece in pair.premise.pieces if not piece.is_data)
+    return {other for same, other in passages if same == words} == {not is_negative} and "?" not in pair.statement.text
+
+
+def _without_not(text: str) -> tuple[list[str], bool]:
+    """The stems of a sentence's other words, and whether it had a "not"."""
+    for short, full in (("cannot", "can not"), ("can't", "can not"), ("won't", "will not"), ("n't", " not")):
+        text = text.replace(short, full)
+    rest, count = _NOT.subn("", text)
+    return Wording(rest).stems, count % 2 == 1
 
 
 def _squashed(text: str) -> str:
