@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from tcva.judges.base import JudgeUnavailable
-from tcva.judges.local.cuts import SECOND_LOOK_FROM
+from tcva.judges.local.cuts import SECOND_LOOK_FROM, UNREAD_ALLOWANCE
 from tcva.judges.local.inputs import Batch
 from tcva.judges.local.kinds import FAULTS, Kind
 from tcva.judges.local.pairs import Mark, Pair
@@ -57,6 +57,8 @@ class TrainedChecker:
         doubted = [at for at, each in enumerate(logits) if _softmax(each)[list(FAULTS)].sum() >= SECOND_LOOK_FROM]
         for at, second in zip(doubted, self._look([pairs[at] for at in doubted], is_second_look=True), strict=True):
             logits[at] = logits[at] * FIRST_LOOK_WEIGHT + second
+        for pair, own in zip(pairs, logits, strict=True):
+            own[list(FAULTS)] -= UNREAD_ALLOWANCE * pair.premise.is_partial
         return list(map(_softmax, logits))
 
     def _look(self, pairs: Sequence[Pair], *, is_second_look: bool) -> list[Array]:

@@ -50,6 +50,8 @@ class Premise(NamedTuple):
     """The same passages, in the order of the evidence."""
     context: list[Excerpt]
     """The chunks around those passages. Evidence that is short is there in full."""
+    is_partial: bool = False
+    """Whether the evidence has other chunks too."""
 
 
 class Evidence:
@@ -63,6 +65,7 @@ class Evidence:
             self._index(source, text, call, worked)
         self._size = self._words(range(len(self.pieces)))
         self._chunks = list(self._cut_into_chunks())
+        self._chunk_count = len(set(self._chunks))
 
     def _index(self, source: int, text: str, call: ToolCall | None, worked: set[str]) -> None:
         title = None
@@ -127,7 +130,8 @@ class Evidence:
             )
             for chunk in self._context([*covering, *ranked], _NARROW_CONTEXT if is_covered else _WIDE_CONTEXT)
         ]
-        return Premise([self.pieces[place] for place in chosen], " ".join(map(self._sentence, sorted(chosen))), context)
+        text = " ".join(map(self._sentence, sorted(chosen)))
+        return Premise([self.pieces[place] for place in chosen], text, context, len(context) < self._chunk_count)
 
     def _context(self, ranked: list[int], limit: int) -> list[tuple[int, ...]]:
         if self._size <= max(limit, _READ_WHOLE):
