@@ -38,7 +38,7 @@ class Answer(NamedTuple):
 
     @property
     def is_held_out(self) -> bool:
-        """One situation in twelve is kept from training, to choose the cuts on."""
+        """One situation in twelve is kept from training, to measure each stage on."""
         return zlib.crc32(self.situation.encode()) % 12 == 0
 
 

@@ -13,12 +13,11 @@ from torch.nn import functional
 
 from tcva.judges.local.inputs import HINTS, Inputs, Link
 from tcva.judges.local.kinds import Kind
-from tcva.judges.local.runtime.checker_graph import EVIDENCE_LAYERS, FARTHEST, HIDDEN
+from tcva.judges.local.runtime.checker_graph import EVIDENCE_LAYERS, FARTHEST, HIDDEN, PROJECTIONS
 
 _FROZEN_LAYERS = 3
 _RANK = 16
-_PROJECTIONS = tuple(f"attention.self.{part}_proj" for part in ("query", "key", "value"))
-_LINEAR = (*_PROJECTIONS, "attention.output.dense", "intermediate.dense", "output.dense")
+_LINEAR = (*PROJECTIONS, "attention.output.dense", "intermediate.dense", "output.dense")
 # The entailment model's output that each kind starts from: entailment, neutral or contradiction.
 _STARTS_FROM = {Kind.SUPPORTED: 0, Kind.CONTRADICTED: 2}
 # Adam moves every number at one pace. These few must move further than the adapters' many.
@@ -55,7 +54,7 @@ class Checker(nn.Module):
         self._positions = {
             name: self._by_head(self._linear(positions, name))
             for number in range(self._layers)
-            for name in (f"deberta.encoder.layer.{number}.{part}" for part in _PROJECTIONS[:2])
+            for name in (f"deberta.encoder.layer.{number}.{part}" for part in PROJECTIONS[:2])
         }
         for number in range(_FROZEN_LAYERS, self._layers):
             for part in _LINEAR:
@@ -96,10 +95,10 @@ class Checker(nn.Module):
             layer = f"deberta.encoder.layer.{number}"
             if f"hints.{number}" in self.trained:
                 said = said + (hints @ self._scaled(f"hints.{number}")).to(self._dtype)
-            keys, values = (self._by_head(self._linear(given, f"{layer}.{part}")) for part in _PROJECTIONS[1:])
+            keys, values = (self._by_head(self._linear(given, f"{layer}.{part}")) for part in PROJECTIONS[1:])
             said = self._finish(said, self._read_statements(said, keys, values, links, packings[1], number), layer)
             if number < EVIDENCE_LAYERS:
-                queries = self._by_head(self._linear(given, f"{layer}.{_PROJECTIONS[0]}")) * self._scale
+                queries = self._by_head(self._linear(given, f"{layer}.{PROJECTIONS[0]}")) * self._scale
                 weights = self._scores(queries, keys, packings[0], layer).softmax(-1)
                 given = self._finish(given, (weights @ values.unflatten(1, packings[0].shape)).flatten(1, 2), layer)
         pooled = functional.dropout(functional.gelu(self._linear(said, "pooler.dense")).float(), 0.1, self.training)
@@ -110,9 +109,9 @@ class Checker(nn.Module):
         self, said: Tensor, given_keys: Tensor, given_values: Tensor, links: Tensor, rows: _Rows, number: int
     ) -> Tensor:
         layer = f"deberta.encoder.layer.{number}"
-        queries, keys, values = (self._by_head(self._linear(said, f"{layer}.{part}")) for part in _PROJECTIONS)
+        queries, keys, values = (self._by_head(self._linear(said, f"{layer}.{part}")) for part in PROJECTIONS)
         queries = queries * self._scale
-        far_query, far_key = (self._positions[f"{layer}.{part}"][:, -1:] for part in _PROJECTIONS[:2])
+        far_query, far_key = (self._positions[f"{layer}.{part}"][:, -1:] for part in PROJECTIONS[:2])
         # What the distance adds to all scores across is taken from the statement's own, of which there are fewer.
         own = self._scores(queries, keys, rows, layer).flatten(1, 2) - queries @ far_key.mT
         by_link = torch.full((self._heads, 1), HIDDEN)
@@ -130,7 +129,7 @@ class Checker(nn.Module):
             products = (content @ positions.mT).unflatten(1, rows.shape)
             return products.gather(3, distances.expand(*products.shape[:2], -1, -1))
 
-        position_queries, position_keys = (self._positions[f"{layer}.{part}"] for part in _PROJECTIONS[:2])
+        position_queries, position_keys = (self._positions[f"{layer}.{part}"] for part in PROJECTIONS[:2])
         scores = queries.unflatten(1, rows.shape) @ keys.unflatten(1, rows.shape).mT + rows.mask
         scores = scores + by_distance(queries, position_keys, rows.distances)
         return scores + by_distance(keys, position_queries * self._scale, rows.distances.T).mT
