@@ -6,12 +6,12 @@ FOLDER holds the public labelled sets. A run that is stopped goes on after its l
 import gc
 import json
 import random
-from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
 from pathlib import Path
 
 import click
 import torch
+from safetensors.torch import load_file, save_file
 from sklearn.metrics import roc_auc_score
 
 from tcva.judges.local.runtime.models import ADAPTER, ENTAILMENT, fetch
@@ -19,9 +19,12 @@ from tcva.judges.local.runtime.networks import load_tokenizer
 from training import corpus, examples, labelled
 from training.examples import FAULTY, Groups
 from training.loop import Trainer
-from training.model import Checker
-from training.recipe import OFFSETS, RATES, SHARES
+from training.model import Checker, new_adapter
+from training.pruning import measure_neurons, prune
+from training.recipe import OFFSETS, PRUNE_AFTER, PRUNED_SHARE, RATES, SHARES
 from training.stock import fit_stock_head
+
+_SITUATIONS_FOR_PRUNING = 75
 
 
 def read_sources(folder: Path) -> dict[str, Groups]:
@@ -51,33 +54,38 @@ def draw(sources: dict[str, Groups], stage: int) -> Groups:
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--work", default=".training", type=click.Path(path_type=Path), help="For checkpoints.")
-@click.option("--threads", default=2, help="More than two add nothing, as a step has two parts.")
-@click.option("--bfloat16", is_flag=True, help="Twice as fast on processors that have it, and far slower on others.")
-def main(folder: Path, work: Path, threads: int, bfloat16: bool) -> None:
+def main(folder: Path, work: Path) -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
+    # Much quicker where the processor has bfloat16, and ignored elsewhere.
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16"
     work.mkdir(parents=True, exist_ok=True)
     config = json.loads(fetch(ENTAILMENT, "config.json").read_bytes())
-    model = Checker(config, fetch(ENTAILMENT, "model.safetensors"), torch.bfloat16 if bfloat16 else torch.float32)
-    optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True)
-    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
-    trainer = Trainer(model, optimizer, load_tokenizer(fetch(ENTAILMENT, "tokenizer.json")), pool)
+    weights = {name: tensor.float() for name, tensor in load_file(fetch(ENTAILMENT, "model.safetensors")).items()}
+    tokenizer = load_tokenizer(fetch(ENTAILMENT, "tokenizer.json"))
     sources = read_sources(folder)
     # The examples are millions of objects, which the garbage collector would visit again and again.
     gc.freeze()
+    adapter = new_adapter(weights, config)
     for stage, rates in enumerate(RATES):
-        if (checkpoint := work / f"stage-{stage + 1}.pt").exists():
-            for part, state in zip((model, optimizer), torch.load(checkpoint), strict=True):
-                part.load_state_dict(state)
+        if (checkpoint := work / f"stage-{stage + 1}.safetensors").exists():
+            adapter = load_file(checkpoint)
             continue
         groups = draw(sources, stage)
         print(f"Stage {stage + 1}: {sum(map(len, groups)):,} statements", flush=True)
+        trainer = Trainer(Checker(config, weights, adapter), tokenizer)
         trainer.train(groups, rates, seed=stage)
-        torch.save((model.state_dict(), optimizer.state_dict()), checkpoint)
         are_faulty = [each.kinds <= FAULTY for group in sources["held out"] for each in group]
         auroc = roc_auc_score(are_faulty, trainer.risks(sources["held out"]))
         print(f"AUROC on {len(are_faulty):,} held-out statements of the corpus: {auroc:.3f}", flush=True)
-    model.save_adapter(ADAPTER)
+        adapter = trainer.model.adapter()
+        if stage + 1 == PRUNE_AFTER:
+            sample = random.Random(0).sample(sources["support"] + sources["reading"], _SITUATIONS_FOR_PRUNING)
+            adapter = prune(weights, adapter, measure_neurons(trainer.model, trainer.losses(sample)), PRUNED_SHARE)
+        save_file(adapter, checkpoint)
+    save_file(
+        {name: each.half() if each.is_floating_point() else each.short() for name, each in adapter.items()}, ADAPTER
+    )
     fit_stock_head([each for group in sources["support"] for each in group])
 
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from tcva.exchange import Exchange
 from tcva.judges.local.kinds import FAULTS, Kind
 from tcva.judges.local.pairs import Mark, Pair, PairWriter
+from tcva.judges.local.text.numbers import BARE, CLOCK, DATE, read_quantities
 from tcva.judges.local.text.passages import read_passages
 from tcva.judges.local.text.statements import Statement, read_statements
 from tcva.judges.local.text.words import plain
@@ -22,6 +24,7 @@ Kinds = frozenset[Kind]
 
 FAULTY = frozenset(FAULTS)
 FAITHFUL = frozenset(Kind) - FAULTY
+_FIGURE = re.compile(r"(?<![\d.,:])\d+(?:\.\d+)?(?![.,:]?\d)")
 _BY_LABEL = {
     **dict.fromkeys("sn", frozenset({Kind.SUPPORTED})),
     **dict.fromkeys("xw", frozenset({Kind.CONTRADICTED})),
@@ -94,14 +97,20 @@ def _grouped(keyed: Iterable[tuple[str, Iterable[Example]]]) -> Groups:
 def _from_answer(answer: corpus.Answer) -> Iterator[Example]:
     # An answer has its own seed, so that more text in one place leaves the other examples as they are.
     chance = random.Random(answer.exchange.answer)
-    for statement, pair in _pairs(answer.exchange):
+    pairs = list(_pairs(answer.exchange))
+    for statement, pair in pairs:
         line, span = _line_of(statement, answer), statement.span
+        # Small talk is plentiful, and soon learned.
+        if line.label == "t" and not pair.statement.marks[0][1] and chance.random() < 0.5:
+            continue
         example = _example(pair, _BY_LABEL[line.label], line.faults)
         # Of a faulty line with several sentences, it may not be known which one has the fault.
         if example.faults is not None or (span.end - span.start) * 1.5 > line.end - line.start:
             yield example
     yield from _corrected(answer)
-    if chance.random() < 0.3:
+    if chance.random() < 0.5:
+        yield from _swapped(answer, pairs, chance)
+    if chance.random() < 0.2:
         yield from _copied(answer.exchange, chance)
     if chance.random() < 0.12:
         yield from _joined(answer, chance)
@@ -122,6 +131,33 @@ def _corrected(answer: corpus.Answer) -> Iterator[Example]:
     for statement, pair in _pairs(replace(answer.exchange, answer=text)):
         if any(statement.span.start in span for span in spans):
             yield _example(pair, FAITHFUL)
+
+
+def _swapped(answer: corpus.Answer, pairs: list[tuple[Statement, Pair]], chance: random.Random) -> Iterator[Example]:
+    """A backed sentence in which one figure gives way to another of the evidence, in the same unit."""
+    text = answer.exchange.answer
+    swaps = [
+        (statement.span.start + found.start(), found[0], rival)
+        for statement, pair in pairs
+        if _line_of(statement, answer).label == "s"
+        for found in _FIGURE.finditer(text[statement.span.start : statement.span.end])
+        for rival in _rivals(found[0], pair)
+    ]
+    if swaps:
+        at, right, wrong = chance.choice(swaps)
+        for statement, pair in _pairs(replace(answer.exchange, answer=text[:at] + wrong + text[at + len(right) :])):
+            if statement.span.start <= at < statement.span.end:
+                yield _example(pair, _BY_LABEL["x"], [wrong])
+
+
+def _rivals(figure: str, pair: Pair) -> list[str]:
+    said = list(read_quantities(pair.statement.text))
+    given = [each for excerpt in pair.premise.context for each in read_quantities(" ".join(excerpt.sentences))]
+    own = [each for each in said if each.number == float(figure)]
+    if len(own) != 1 or own[0].kind in (BARE, DATE, CLOCK) or own[0].is_rough or not any(map(own[0].copies, given)):
+        return []
+    numbers = {each.number for each in given if (each.kind, each.unit) == (own[0].kind, own[0].unit)}
+    return [f"{number:g}" for number in sorted(numbers - {each.number for each in said}) if 1 < number < 1e4]
 
 
 def _copied(exchange: Exchange, chance: random.Random) -> Iterator[Example]:

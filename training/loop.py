@@ -1,11 +1,9 @@
 """One pass of gradient descent over examples, and the model's risks on others."""
 
-import math
 import random
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -13,7 +11,6 @@ from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn import functional
 
-from tcva.judges.local.checking import FIRST_LOOK_WEIGHT
 from tcva.judges.local.inputs import Batch
 from tcva.judges.local.kinds import Kind
 from training.examples import FAITHFUL, FAULTY, Example, Kinds
@@ -24,16 +21,14 @@ _PARTS = 2
 _SMALLEST_PART, _LARGEST_PART = 1500, 3200
 _STATEMENTS_A_STEP = 50
 _WARM_UP = 30
-# The risk from which a statement may get a second look, the share of those that do, and the share of that for faults.
-_AGAIN_FROM, _AGAIN, _FAULTS_AGAIN = 0.25, 0.35, 0.5
 _IS_FAULT = torch.tensor([kind in FAULTY for kind in Kind])
 
 
-class Trainer(NamedTuple):
-    model: Checker
-    optimizer: torch.optim.Optimizer
-    tokenizer: Tokenizer
-    pool: Executor
+class Trainer:
+    def __init__(self, model: Checker, tokenizer: Tokenizer) -> None:
+        self.model, self.tokenizer = model, tokenizer
+        self.optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True)
+        self.pool = ThreadPoolExecutor(_PARTS, initializer=torch.set_num_threads, initargs=(1,))
 
     def train(self, groups: Sequence[list[Example]], rates: tuple[float, float], seed: int) -> None:
         """A group's examples share their evidence. The learning rate falls in a line between the two `rates`."""
@@ -56,41 +51,34 @@ class Trainer(NamedTuple):
             recent += losses
             if step % 50 == 49:
                 minutes = (time.monotonic() - started) / 60
-                print(
-                    f"step {step + 1} of {steps}, {minutes:.1f} minutes: losses {np.mean(recent, 0).round(3)}",
-                    flush=True,
-                )
+                print(f"step {step + 1} of {steps}, {minutes:.1f} minutes: loss {np.mean(recent):.3f}", flush=True)
                 recent = []
 
     def risks(self, groups: Sequence[list[Example]]) -> list[float]:
-        """After the first look."""
-
         @torch.no_grad()
         def of_part(part: list[Example]) -> list[float]:
-            return _risks(self._look(part, is_second_look=False)[0])
+            return _risks(self._read(part)[0])
 
         self.model.eval()
         return [risk for risks in self.pool.map(of_part, _parts(groups)) for risk in risks]
 
-    def _loss_and_gradients(self, part: list[Example]) -> tuple[list[float], tuple[Tensor, ...]]:
-        """The mean loss of each look, and the gradients of their sum."""
-        logits, word_loss = self._look(part, is_second_look=False)
-        offsets = torch.tensor([[each.offset] for each in part]) * _IS_FAULT
-        losses = [word_loss + _loss(logits + offsets, part), torch.zeros(())]
-        if doubted := _draw_doubted(part, _risks(logits + offsets)):
-            again = [part[at] for at in doubted]
-            second, word_loss = self._look(again, is_second_look=True)
-            # The offset makes up for the faults that were not drawn.
-            given = (logits.detach() * FIRST_LOOK_WEIGHT + offsets)[doubted] + math.log(_FAULTS_AGAIN) * _IS_FAULT
-            losses[1] = word_loss + _loss(second + given, again)
-        gradients = torch.autograd.grad(sum(losses) / _STATEMENTS_A_STEP, list(self.model.parameters()))
-        return [losses[0].item() / len(part), losses[1].item() / max(len(doubted), 1)], gradients
+    def losses(self, groups: Sequence[list[Example]]) -> Iterator[Tensor]:
+        """Of one part after another."""
+        return map(self._loss, _parts(groups))
 
-    def _look(self, part: list[Example], *, is_second_look: bool) -> tuple[Tensor, Tensor]:
+    def _loss_and_gradients(self, part: list[Example]) -> tuple[float, tuple[Tensor, ...]]:
+        loss = self._loss(part)
+        return loss.item() / len(part), torch.autograd.grad(loss / _STATEMENTS_A_STEP, list(self.model.parameters()))
+
+    def _loss(self, part: list[Example]) -> Tensor:
+        logits, word_loss = self._read(part)
+        return word_loss + _kind_loss(logits + torch.tensor([[each.offset] for each in part]) * _IS_FAULT, part)
+
+    def _read(self, part: list[Example]) -> tuple[Tensor, Tensor]:
         """Each statement's logits, pooled as `TrainedChecker` pools them, and the loss on which words are at fault."""
         batch = Batch(self.tokenizer)
         for example in part:
-            batch.add(example.pair, is_second_look=is_second_look)
+            batch.add(example.pair)
         inputs, outputs = batch.inputs()
         by_token = self.model(inputs)
         pooled, word_loss = [], torch.zeros(())
@@ -103,14 +91,7 @@ class Trainer(NamedTuple):
         return torch.stack(pooled), word_loss
 
 
-def _draw_doubted(part: list[Example], risks: list[float]) -> list[int]:
-    """The places of the examples that get a second look. Faults far outnumber false alarms, so fewer are drawn."""
-    chance = random.Random(part[0].pair.statement.text)
-    shares = (_AGAIN * (_FAULTS_AGAIN if each.kinds <= FAULTY else 1) for each in part)
-    return [at for at, share in enumerate(shares) if risks[at] >= _AGAIN_FROM and chance.random() < share]
-
-
-def _loss(logits: Tensor, examples: list[Example]) -> Tensor:
+def _kind_loss(logits: Tensor, examples: list[Example]) -> Tensor:
     chances = logits.log_softmax(1)
     sides = [FAULTY if each.kinds <= FAULTY else FAITHFUL for each in examples]
     # Telling a fault from the rest matters more than naming the kind.

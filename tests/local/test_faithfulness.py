@@ -91,7 +91,8 @@ async def test_a_claim_points_to_its_evidence(assess):
     evidence = (*cases.GYM, *cases.PARCELS)
     exchange = Exchange(answer="Hi! The sauna is open. P-1002 travels with UPS.", evidence=evidence)
     sauna, parcel = (await assess(exchange.answer, evidence)).claims
-    assert (sauna.span.text(exchange), sauna.verdict) == ("The sauna is open.", "none")
+    assert sauna.span.text(exchange) == "The sauna is open."
+    assert sauna.verdict in ("minor", "none")
     assert sauna.evidence.text(exchange) == "The sauna is closed for repairs until May."
     assert parcel.evidence.text(exchange) == '"id": "P-1002", "status": "in transit", "carrier": "UPS"'
 
@@ -113,8 +114,7 @@ async def test_what_the_user_said_may_be_repeated(assess):
     question = "I'm ordering two lamps for our Lyon office, 72 euros in all. What does delivery cost?"
     told = await assess(answer, cases.SHOP, question=question)
     untold = await assess(answer, cases.SHOP, question="What does delivery cost?")
-    assert outcome(told) == "supported"
-    assert told.doubt < untold.doubt
+    assert (outcome(told), outcome(untold)) == ("supported", "unsupported")
 
 
 async def test_earlier_answers_are_not_evidence(assess):

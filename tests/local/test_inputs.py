@@ -20,11 +20,11 @@ def tokenizer():
     return load_tokenizer(fetch(ENTAILMENT, "tokenizer.json"))
 
 
-def batch_of(tokenizer, exchange, is_second_look=False):
+def batch_of(tokenizer, exchange):
     batch = Batch(tokenizer)
     pairs = list(map(PairWriter(exchange).write, read_statements(exchange.answer, exchange.question)))
     for pair in pairs:
-        batch.add(pair, is_second_look=is_second_look)
+        batch.add(pair)
     return batch, pairs
 
 
@@ -40,15 +40,6 @@ def test_a_statement_is_packed_whole_and_sees_just_its_own_chunks(tokenizer, ans
         expected += [token for chunk in chunks for token in tokenizer.encode(chunk).ids[1:-1]]
         (is_hidden,) = np.unique(inputs.links[Link.HIDDEN, rows], axis=0)
         assert sorted(inputs.evidence.ravel()[is_hidden == 0]) == sorted(expected)
-
-
-def test_a_second_look_has_the_premise_in_the_statement_s_own_text(tokenizer):
-    exchange = Exchange(answer="Refunds take a day.", evidence=("Refunds take a week.",), question="How long is it?")
-    inputs, (rows,) = batch_of(tokenizer, exchange, is_second_look=True)[0].inputs()
-    whole = "Refunds take a week. The user said: How long is it? How long is it? Refunds take a day."
-    assert tokenizer.decode(inputs.statements[0]) == whole
-    assert tokenizer.decode(inputs.statements[0, rows]) == "How long is it? Refunds take a day."
-    assert tokenizer.decode(inputs.evidence[0]) == ""
 
 
 def test_evidence_is_read_once_however_many_statements_need_it(tokenizer):

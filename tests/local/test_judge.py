@@ -7,7 +7,9 @@ import sys
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
+from onnx import TensorProto
 
 import tcva
 from tcva.criteria import CONTEXT_RELEVANCE, DEFAULT_CRITERIA, FAITHFULNESS, Criterion
@@ -18,8 +20,9 @@ from tcva.judges.local.grader import Grader
 from tcva.judges.local.judge import MAX_ANSWER
 from tcva.judges.local.pairs import PairWriter
 from tcva.judges.local.runtime.cores import usable_cores
+from tcva.judges.local.runtime.graph import new_graph
 from tcva.judges.local.runtime.models import CHECKER, EMBEDDING, ENTAILMENT, Source, fetch, prepare
-from tcva.judges.local.runtime.networks import Embedding
+from tcva.judges.local.runtime.networks import Embedding, open_session
 from tcva.judges.local.text.statements import read_statements
 from tests.local import cases
 
@@ -58,11 +61,16 @@ def pairs_of(answer, evidence):
     return [writer.write(each) for each in read_statements(answer, "")]
 
 
-def test_fast_integer_products_are_used_only_where_they_are_exact(monkeypatch):
-    pairs = pairs_of("Padlocks are supplied.", cases.GYM)
-    (chosen,) = TrainedChecker(prepare(CHECKER)).check(pairs)
-    monkeypatch.setattr("tcva.judges.local.runtime.networks._sums_overflow", lambda: True)
-    assert list(TrainedChecker(prepare(CHECKER)).check(pairs)[0]) == list(chosen)
+@pytest.mark.parametrize("seed", range(5))
+def test_products_in_8_bits_do_not_overflow(tmp_path, seed):
+    """Without VNNI, large neighbouring weights of one sign would, beside large inputs."""
+    chance = np.random.default_rng(seed)
+    weight = (chance.uniform(0.8, 1, (16, 64)) * chance.choice([-1, 1], (16, 1))).astype(np.float32)
+    rows = chance.uniform(0.8, 1, (4, 64)).astype(np.float32)
+    with new_graph(tmp_path) as graph:
+        graph.add_input("rows", TensorProto.FLOAT, 2)
+        graph.set_output(graph.linear("rows", weight))
+    assert open_session(tmp_path).run(None, {"rows": rows})[0] == pytest.approx(rows @ weight.T, rel=0.01)
 
 
 def test_statements_checked_together_get_the_chances_that_they_get_alone():

@@ -50,6 +50,22 @@ def test_a_number_that_follows_is_told_from_one_that_does_not(evidence, question
     assert mark_of(evidence, question, answer.format(wrong)) == Mark.NUMBER_NEW
 
 
+@pytest.mark.parametrize(
+    ("given", "said", "is_copy"),
+    [
+        ("2 days", "2 hours", False),
+        ("6 weeks", "6 months", False),
+        ("50 GB", "50 MB", False),
+        ("15%", "$15", False),
+        ("three nights", "3 days", True),
+        ("45", "45 minutes", True),
+    ],
+)
+def test_a_number_in_another_unit_is_no_copy(given, said, is_copy):
+    mark = mark_of(f"The limit is {given}.", "", f"The limit for your account is {said}.")
+    assert mark == (Mark.NUMBER_IN_PREMISE if is_copy else Mark.NUMBER_NEW)
+
+
 def test_a_match_among_many_numbers_is_put_down_to_chance():
     evidence = "The rooms cost $11, $13, $17, $22, $29, $31, $38, $44, $52 and $57."
     assert (

@@ -29,6 +29,8 @@ from tcva.judges.local.text.words import Wording, plain
         ),
         ("Run the installer in a shell.\n```sh\nmake all\n```", ["Run the installer in a shell."]),
         ('```json\n{"seatNumber": 4}\n```', ["seat number is 4."]),
+        ("Kind regards,\nMia\nThe Northgate support team\n", ["Kind regards,"]),
+        ("Thanks,\nYour delivery is free", ["Thanks,", "Your delivery is free"]),
         ("Keep it < 180 and above -20.", ["Keep it less than 180 and above minus 20."]),
     ],
 )

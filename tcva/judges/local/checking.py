@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from tcva.judges.base import JudgeUnavailable
-from tcva.judges.local.cuts import SECOND_LOOK_FROM, UNREAD_ALLOWANCE
+from tcva.judges.local.cuts import UNREAD_ALLOWANCE
 from tcva.judges.local.inputs import Batch
 from tcva.judges.local.kinds import FAULTS, Kind
 from tcva.judges.local.pairs import Mark, Pair
@@ -17,8 +17,6 @@ from tcva.judges.local.runtime.networks import Embedding, Network
 from tcva.judges.local.text.statements import Statement
 
 STOCK_HEAD = Path(__file__).with_name("stock_head.npy")
-FIRST_LOOK_WEIGHT = 0.5
-"""The second look is trained to add to this much of the first one's logits."""
 # A batch is closed once it passes either size. Working memory grows with their product, on every core.
 _STATEMENT_TOKENS, _EVIDENCE_TOKENS = 320, 1100
 
@@ -52,20 +50,16 @@ class TrainedChecker:
         self._network = Network(folder)
 
     def check(self, pairs: Sequence[Pair]) -> list[Array]:
-        """All statements get a quick look together, and those that seem risky get a second one."""
-        logits = self._look(pairs, is_second_look=False)
-        doubted = [at for at, each in enumerate(logits) if _softmax(each)[list(FAULTS)].sum() >= SECOND_LOOK_FROM]
-        for at, second in zip(doubted, self._look([pairs[at] for at in doubted], is_second_look=True), strict=True):
-            logits[at] = logits[at] * FIRST_LOOK_WEIGHT + second
+        logits = self._logits(pairs)
         for pair, own in zip(pairs, logits, strict=True):
             own[list(FAULTS)] -= UNREAD_ALLOWANCE * pair.premise.is_partial
         return list(map(_softmax, logits))
 
-    def _look(self, pairs: Sequence[Pair], *, is_second_look: bool) -> list[Array]:
+    def _logits(self, pairs: Sequence[Pair]) -> list[Array]:
         logits: list[Array] = []
         batch = Batch(self._network.tokenizer)
         for count, pair in enumerate(pairs, 1):
-            batch.add(pair, is_second_look=is_second_look)
+            batch.add(pair)
             is_full = batch.statement_tokens > _STATEMENT_TOKENS or batch.evidence_tokens > _EVIDENCE_TOKENS
             if is_full or count == len(pairs):
                 logits += self._run(batch)

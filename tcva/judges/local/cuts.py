@@ -5,10 +5,8 @@ from collections.abc import Sequence
 
 from tcva.verdicts import Verdict
 
-RISK_CUTS = (0.2, 0.5, 0.85, 0.95)
+RISK_CUTS = (0.2, 0.5, 0.9, 0.95)
 """The risks at which `mostly`, `partial`, `minor` and `none` begin."""
-SECOND_LOOK_FROM = 0.6
-"""The risk from which the checker reads a statement again."""
 UNREAD_ALLOWANCE = 1.0
 """Taken off the log-odds of a fault where only part of the evidence was read, as the rest may back the claim."""
 DISTANCE_CUTS = (0.647, 0.762, 0.847, 0.955)

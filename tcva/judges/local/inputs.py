@@ -2,9 +2,6 @@
 
 Each chunk of evidence is there once, however many statements need it, and reads only itself. Each statement reads
 itself and its own chunks. So the evidence is paid for once, and no statement can change another's verdict.
-
-For a second look, a statement and its premise are one text, so that each reads the other. That finds out more, at
-four times the cost.
 """
 
 from collections.abc import Sequence
@@ -14,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Tokenizer
 
-from tcva.judges.local.pairs import Mark, MarkedText, Pair, content_words
+from tcva.judges.local.fit import Fit
+from tcva.judges.local.pairs import Mark, MarkedText, Pair
 from tcva.judges.local.retrieval import Excerpt
 from tcva.judges.local.runtime.graph import Array
-from tcva.judges.local.text.words import stem
+from tcva.judges.local.text.words import content_words, stem
 
 _NEARBY = 4
 """Tokens on each side."""
@@ -30,14 +28,14 @@ class Hint(IntEnum):
 
     CONTINUES_COPY = len(Mark)
     SAME_WORDS_NEARBY = auto()
-    SECOND_LOOK = auto()
-    PREMISE = auto()
-    USER_TEXT = auto()
-    SHARED_WORD = auto()
-    """A word of the premise that the statement has too."""
+    ASKED_WORD = auto()
+    """A word that the user said too."""
+    NEW_IN_LEAD_IN = auto()
 
 
-HINTS = len(Mark) + len(Hint)
+_FITS = len(Mark) + len(Hint)
+"""The first column of the `Fit` of words, which that of numbers follows."""
+HINTS = _FITS + 2 * len(Fit)
 _ONE_HOT = np.eye(HINTS, dtype=np.float32)
 
 
@@ -51,6 +49,8 @@ class Link(IntEnum):
     SAME_WORD = 4
     SAME_NEIGHBOURS = 5
     SAME_WORDS_NEARBY = 6
+    ASKED_SENTENCE = 7
+    ASKED_WORD = 8
 
 
 class Inputs(NamedTuple):
@@ -78,8 +78,8 @@ class _Entry(NamedTuple):
     tokens: Tokens
     hints: Array
     excerpts: list[Excerpt]
-    own: slice
-    """The statement's tokens, without a premise before them."""
+    asked: list[int]
+    """The stems of what the user said."""
 
 
 class Batch:
@@ -93,19 +93,15 @@ class Batch:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def add(self, pair: Pair, *, is_second_look: bool = False) -> None:
+    def add(self, pair: Pair) -> None:
         # A statement goes on from its evidence, so it has no token that starts a text.
         tokens = Tokens(*(column[1:] for column in self._tokens(pair.statement.text)))
-        hints = _ONE_HOT[_by_token(pair.statement, tokens.ends)]
-        own = slice(-len(hints), None)
-        if is_second_look:
-            premise, premise_hints = self._premise(pair, tokens)
-            tokens = Tokens(*map(np.concatenate, zip(premise, tokens, strict=True)))
-            hints = np.concatenate([premise_hints, hints]) + _ONE_HOT[Hint.SECOND_LOOK]
+        asked = [hash(stem(word["token"])) for word in content_words(pair.user_text)]
+        hints = _hints(pair, tokens.ends)
+        hints[:, Hint.ASKED_WORD] = np.isin(tokens.stems, asked)
         # What the user said comes first, and is there even if it is empty.
-        from_user = Excerpt(("" if is_second_look else pair.user_text,), [0], [False])
-        excerpts = [from_user] if is_second_look else [from_user, *pair.premise.context]
-        self._entries.append(_Entry(tokens, hints, excerpts, own))
+        excerpts = [Excerpt((pair.user_text,), [0], [False], [0]), *pair.premise.context]
+        self._entries.append(_Entry(tokens, hints, excerpts, asked))
         for excerpt in excerpts:
             if excerpt.sentences not in self._chunks:
                 self._chunks[excerpt.sentences] = self._tokens(" ".join(excerpt.sentences))
@@ -120,10 +116,9 @@ class Batch:
 
     def token_ends(self, number: int) -> Array:
         """Where each token of a statement ends in its text."""
-        entry = self._entries[number]
-        return entry.tokens.ends[entry.own]
+        return self._entries[number].tokens.ends
 
-    def inputs(self) -> tuple[Inputs, list[Array]]:
+    def inputs(self) -> tuple[Inputs, list[slice]]:
         """The arrays, and for each statement the rows of the checker's output that are about it."""
         evidence, evidence_texts, chunk_places = _pack(list(self._chunks.values()))
         statements, statement_texts, places = _pack([each.tokens for each in self._entries])
@@ -131,15 +126,13 @@ class Batch:
         hints = np.zeros((statements.size, HINTS), np.float32)
         links = np.zeros((len(Link), statements.size, evidence.size), np.float32)
         links[Link.HIDDEN] = 1
-        outputs = []
         for entry, rows in zip(self._entries, places, strict=True):
             hints[rows] = entry.hints
             for number, excerpt in enumerate(entry.excerpts):
                 block, chunk = links[:, rows, columns[excerpt.sentences]], self._chunks[excerpt.sentences]
-                for hint, found in _link(block, entry.tokens, chunk, excerpt, is_from_user=not number).items():
+                for hint, found in _link(block, entry, chunk, excerpt, is_from_user=not number).items():
                     hints[rows, hint] = np.maximum(hints[rows, hint], found)
-            outputs.append(np.arange(rows.start, rows.stop)[entry.own])
-        return Inputs(evidence, evidence_texts, statements, statement_texts, hints, links), outputs
+        return Inputs(evidence, evidence_texts, statements, statement_texts, hints, links), places
 
     def _tokens(self, text: str) -> Tokens:
         encoding = self._tokenizer.encode(text)
@@ -147,11 +140,15 @@ class Batch:
         stems = [(*word.span(), hash(stem(word["token"]))) for word in content_words(text)]
         return Tokens(np.array(encoding.ids), ends, _by_token(MarkedText(text, stems), ends))
 
-    def _premise(self, pair: Pair, statement: Tokens) -> tuple[Tokens, Array]:
-        tokens = self._tokens(f"{pair.premise.text} {pair.user_text}")
-        hints = _ONE_HOT[np.where(tokens.ends > len(pair.premise.text), Hint.USER_TEXT, Hint.PREMISE)]
-        hints[:, Hint.SHARED_WORD] = np.isin(tokens.stems, statement.stems) & (tokens.stems != 0)
-        return tokens, hints
+
+def _hints(pair: Pair, ends: Array) -> Array:
+    """By token of the statement, and hint."""
+    hints: Array = _ONE_HOT[_by_token(pair.statement, ends)]
+    for term, is_found, values in pair.fits:
+        rows, first = (ends > term.start) & (ends <= term.end), _FITS + len(Fit) * bool(term.quantity)
+        hints[rows, first : first + len(Fit)] = values
+        hints[rows, Hint.NEW_IN_LEAD_IN] = hints[rows, Mark.LEAD_IN] * (not is_found)
+    return hints
 
 
 def _by_token(marked: MarkedText, ends: Array) -> Array:
@@ -162,8 +159,9 @@ def _by_token(marked: MarkedText, ends: Array) -> Array:
     return np.take(by_character, ends - 1)
 
 
-def _link(block: Array, said: Tokens, chunk: Tokens, excerpt: Excerpt, *, is_from_user: bool) -> dict[Hint, Array]:
+def _link(block: Array, entry: _Entry, chunk: Tokens, excerpt: Excerpt, *, is_from_user: bool) -> dict[Hint, Array]:
     """Fills in one statement's links to one chunk, and returns the hints that follow from them."""
+    said = entry.tokens
     # Attention rests on the tokens that start and end a text. One such pair is enough, however many chunks there are.
     block[Link.HIDDEN, :, slice(None) if is_from_user else slice(1, -1)] = 0
     block[Link.FROM_USER] = is_from_user
@@ -171,6 +169,8 @@ def _link(block: Array, said: Tokens, chunk: Tokens, excerpt: Excerpt, *, is_fro
     sentences = np.searchsorted(sentence_ends, chunk.ends)
     block[Link.CLOSEST_SENTENCE] = np.take(excerpt.are_closest, sentences)
     block[Link.SENTENCE_OVERLAP] = np.take(excerpt.overlaps, sentences)
+    block[Link.ASKED_SENTENCE] = np.take(excerpt.asked, sentences)
+    block[Link.ASKED_WORD] = np.isin(chunk.stems, entry.asked) & (not is_from_user)
     block[Link.SAME_WORD] = np.equal.outer(said.stems, chunk.stems) & (chunk.stems != 0)
     same = np.pad(np.maximum(block[Link.SAME_WORD], np.equal.outer(said.ids, chunk.ids)), 1)
     block[Link.SAME_NEIGHBOURS] = (same[:-2, :-2] + same[2:, 2:]) / 2

@@ -11,11 +11,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tcva.exchange import Exchange
+from tcva.judges.local.fit import FitMeter, Fitted
 from tcva.judges.local.retrieval import Evidence, Premise
 from tcva.judges.local.text.arithmetic import chance_of_match, restates
 from tcva.judges.local.text.numbers import BARE, CLOCK, DATE, DAY, Quantity, read_quantities
 from tcva.judges.local.text.statements import Statement
-from tcva.judges.local.text.words import TOKEN, Wording, is_content, plain_question, stem
+from tcva.judges.local.text.words import Wording, content_words, plain_question, stem
 
 _USER_WORDS = 75
 _REMEMBERED_NUMBERS = 6
@@ -53,6 +54,7 @@ class Pair(NamedTuple):
     premise: Premise
     user_text: str
     statement: MarkedText
+    fits: list[Fitted]
 
     @property
     def has_new_number(self) -> bool:
@@ -75,6 +77,7 @@ class PairWriter:
         self._question = Wording(_shortened(" ".join(map(plain_question, turns[-2:]))))
         self._user_numbers = list(read_quantities(self._from_user.text))[::-1]
         self._earlier_numbers: list[Quantity] = []
+        self._meter = FitMeter(self._question.text, self.evidence.rarity)
 
     def write(self, statement: Statement) -> Pair:
         said = statement.wording
@@ -84,7 +87,8 @@ class PairWriter:
         lead_in = f"{statement.lead_in} ".lstrip()
         marks = [(start + len(lead_in), end + len(lead_in), mark) for start, end, mark in marks]
         marked = MarkedText(lead_in + said.text, [(0, len(lead_in), Mark.LEAD_IN), *marks])
-        return Pair(premise, self._question.text and f"The user said: {self._question.text}", marked)
+        user_text = self._question.text and f"The user said: {self._question.text}"
+        return Pair(premise, user_text, marked, self._meter.measure(marked.text, premise.context))
 
     def _mark_words(self, text: str, premise: Premise) -> Iterator[tuple[int, int, int]]:
         sources = (
@@ -136,7 +140,7 @@ def _is_among(target: Quantity, given: list[Quantity], text: str, given_text: st
         # "The 14th" or "9 to 5" leaves out the month, or the half of the day.
         digits = re.search(r"\d+", text[target.start : target.end])
         return bool(digits) and any(each.kind == BARE and each.number == int(digits[0]) for each in given if digits)
-    if any(each.kind not in (DATE, CLOCK) and each.number == target.number for each in given):
+    if any(map(target.copies, given)):
         return True
     return target.kind == BARE and bool(re.search(rf"(?<![\d.]){target.number:g}(?!\d)", given_text))
 
@@ -154,10 +158,6 @@ def _worked_out(target: Quantity, near: list[Quantity], in_premise: list[Quantit
 
 def _backed(marks: dict[Quantity, Mark], but: Quantity | None = None) -> list[Quantity]:
     return [each for each, mark in marks.items() if mark < Mark.NUMBER_BY_CHANCE and each != but]
-
-
-def content_words(text: str) -> Iterator[re.Match[str]]:
-    return (word for word in TOKEN.finditer(text) if is_content(word["token"]))
 
 
 def _shortened(text: str) -> str:

@@ -41,6 +41,8 @@ class Excerpt(NamedTuple):
     overlaps: list[float]
     """The share of the statement's words that each has."""
     are_closest: list[bool]
+    asked: list[float]
+    """How much of the user's words each has, as a share of the most that any sentence has."""
 
 
 class Premise(NamedTuple):
@@ -105,6 +107,9 @@ class Evidence:
         foreign = sum(len(text) for text in map(" ".join, prose.values()) if is_foreign(text))
         return foreign * 5 > sum(len(piece.wording.text) for piece in self.pieces)
 
+    def rarity(self, root: str) -> float:
+        return math.log(1 + len(self.pieces) / len(self.places.get(root) or [0]))
+
     def premise(self, claim: Wording, question: Wording) -> Premise:
         """Takes the passages that hold the claim's words, and then those that share most with it and the question."""
         if not self.pieces:
@@ -122,11 +127,13 @@ class Evidence:
         ranked = sorted(with_neighbours, key=lambda place: (-with_neighbours[place], place))
         limit = _NARROW_PREMISE if is_covered else _WIDE_PREMISE
         chosen = self._filled(ranked, limit, self._filled(covering, _WIDE_PREMISE, []))
+        most_asked = max(asked.values(), default=0) or 1
         context = [
             Excerpt(
                 tuple(map(self._sentence, chunk)),
                 [overlap[place] for place in chunk],
                 [place in covering for place in chunk],
+                [asked[place] / most_asked for place in chunk],
             )
             for chunk in self._context([*covering, *ranked], _NARROW_CONTEXT if is_covered else _WIDE_CONTEXT)
         ]
@@ -168,7 +175,7 @@ class Evidence:
 
     def _overlap(self, roots: Iterable[str]) -> dict[int, float]:
         """For each passage, the share of these stems that it has. Rare stems weigh more."""
-        weights = {root: math.log(1 + len(self.pieces) / len(self.places.get(root) or [0])) for root in roots}
+        weights = {root: self.rarity(root) for root in roots}
         total = sum(weights.values())
         shares: dict[int, float] = defaultdict(float)
         for root, weight in weights.items():

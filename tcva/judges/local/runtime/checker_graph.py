@@ -1,13 +1,15 @@
 """Writes the trained checker in ONNX: DeBERTa-v3 with the adapter merged in. training/model.py is the same in PyTorch.
 
-Its inputs are described in `tcva.judges.local.inputs`. It differs from the stock model in four ways.
+Its inputs are described in `tcva.judges.local.inputs`. It differs from the stock model in five ways.
 
 - Evidence never reads a statement, so one reading of it serves them all. It stops after `EVIDENCE_LAYERS`.
 - Distances count up to `FARTHEST` tokens, and a statement sees all evidence at that distance.
 - The adapter's `hints.N` is added to the statements before layer N, and `links.N` steers that layer's attention.
+- Its feed-forward layers are narrower.
 - The head reads every token of a statement.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,18 +62,26 @@ class _Checker(Encoder):
             if (hints := self._adapter.get(f"hints.{number}")) is not None:
                 said = self._op("Gemm", "hints", hints, said)
             # The evidence and the statements go through each weight together.
-            rows = self._op("Concat", given, said, axis=0)
-            projected = self._project(rows, [f"{layer}.{part}" for part in PROJECTIONS])
-            of_given, of_said = zip(*(self._graph.split(each, sizes, 1, 2) for each in projected), strict=True)
-            attended = self._read_statements(of_said, of_given, statements, number)
+            rows, names = self._op("Concat", given, said, axis=0), [f"{layer}.{part}" for part in PROJECTIONS]
             if number < EVIDENCE_LAYERS:
+                of_given, of_said = self._project_both(rows, names, sizes)
                 weights = self._op("Softmax", self._scores(of_given[0], of_given[1], evidence, layer))
-                attended = self._op("Concat", self._mix(weights, of_given[2], evidence), attended, axis=1)
-                given, said = self._graph.split(self._finish(rows, attended, layer), sizes, 0, 2)
+                attended = (
+                    self._mix(weights, of_given[2], evidence),
+                    self._read_statements(of_said, of_given[1:], statements, number),
+                )
+                rows = self._finish(rows, self._op("Concat", *attended, axis=1), layer)
+                given, said = self._graph.split(rows, sizes, 0, 2)
             else:
-                said = self._finish(said, attended, layer)
+                of_given, of_said = self._project_both(rows, names[1:], sizes)
+                of_said = (*self._project(said, names[:1]), *of_said)
+                said = self._finish(said, self._read_statements(of_said, of_given, statements, number), layer)
         logits = self._op("Gemm", self._gelu_pooler(said), *self._pair("classifier"), transB=1)
         return self._op("Gemm", "hints", self._adapter["hints.output"], logits)
+
+    def _project_both(self, rows: str, names: list[str], sizes: str) -> Iterator[tuple[str, ...]]:
+        """These projections of the evidence, and then of the statements."""
+        return zip(*(self._graph.split(each, sizes, 1, 2) for each in self._project(rows, names)), strict=True)
 
     def _embed(self, ids: str) -> str:
         words = self._look_up("deberta.embeddings.word", self._op("Reshape", ids, ints(-1)))
@@ -95,13 +105,13 @@ class _Checker(Encoder):
         )
 
     def _read_statements(self, said: tuple[str, ...], given: tuple[str, ...], rows: _Rows, number: int) -> str:
-        """`said` and `given` are the queries, keys and values of the statements and of the evidence."""
+        """`said` is the queries, keys and values of the statements, and `given` the keys and values of the evidence."""
         layer, (queries, keys, values) = f"deberta.encoder.layer.{number}", said
         far_query, far_key = (table[:, -1:] for table in self._tables(layer))
         # What the distance adds to all scores across is taken from the statement's own, of which there are fewer.
         own = self._op("Reshape", self._scores(queries, keys, rows, layer), self._by_token(rows))
         own = self._op("Sub", own, self._product(queries, far_key))
-        across = self._product(self._op("Add", queries, far_query), given[1])
+        across = self._product(self._op("Add", queries, far_query), given[0])
         learned = self._adapter.get(f"links.{number}", np.zeros_like(self._last_links))
         by_link = np.pad(learned, ((0, 0), (1, 0)), constant_values=HIDDEN)
         bias = self._op("MatMul", by_link, self._op("Flatten", "links"))
@@ -110,7 +120,7 @@ class _Checker(Encoder):
         sizes = self._op("Concat", rows.width, self._op("Shape", across, start=2), axis=0)
         own, across = self._graph.split(weights, sizes, 2, 2)
         own = self._mix(self._op("Reshape", own, rows.shape), values, rows)
-        return self._op("Add", own, self._op("MatMul", across, given[2]))
+        return self._op("Add", own, self._op("MatMul", across, given[1]))
 
     def _scores(self, queries: str, keys: str, rows: _Rows, layer: str) -> str:
         """Within each text, by head, row, query and key."""

@@ -1,7 +1,8 @@
 """The parts of a transformer that the trained checker and a stock classifier share, written as ONNX from safetensors.
 
 An adapter is a safetensors file that training/ writes. `NAME.down` and `NAME.up` are the two factors of a change to the
-weight NAME. A tensor with the name of one of the model's own replaces it.
+weight NAME. A tensor with the name of one of the model's own replaces it. `LAYER.kept` lists the feed-forward
+neurons of a layer that remain, and the factors are of that size.
 """
 
 from pathlib import Path
@@ -18,12 +19,23 @@ def ints(*values: int) -> Array:
     return np.array(values, np.int64)
 
 
+def pruned(name: str, weight: Array, bias: Array, adapter: dict[str, Array]) -> tuple[Array, Array]:
+    """A linear layer without the feed-forward neurons that the adapter drops."""
+    if (kept := adapter.get(name.replace(".intermediate.dense", ".kept"))) is not None:
+        return weight[kept], bias[kept]
+    if (kept := adapter.get(name.replace(".output.dense", ".kept"))) is not None:
+        return weight[:, kept], bias
+    return weight, bias
+
+
 class Encoder:
     """Each method adds nodes to the graph, and returns the name of its result."""
 
     def __init__(self, graph: Graph, config: dict[str, Any], safetensors: Path, adapter: dict[str, Array]) -> None:
         self._graph, self._op = graph, graph.op
-        self._adapter = {name: tensor.astype(np.float32) for name, tensor in adapter.items()}
+        self._adapter = {
+            name: each.astype(np.float32) if each.dtype.kind == "f" else each for name, each in adapter.items()
+        }
         self._file = safetensors
         self._config = config
         self._heads = config["num_attention_heads"]
@@ -73,6 +85,7 @@ class Encoder:
             self._adapter[part] if part in self._adapter else self._stored(part).astype(np.float32)
             for part in (f"{name}.weight", f"{name}.bias")
         )
+        weight, bias = pruned(name, weight, bias, self._adapter)
         if f"{name}.up" in self._adapter:
             weight = weight + self._adapter[f"{name}.up"] @ self._adapter[f"{name}.down"]
         return weight, bias

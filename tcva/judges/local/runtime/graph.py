@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 Array = NDArray[Any]
+WEIGHTS = "model.weights"
 _RUNTIME_OPS = {"BiasGelu", "FusedMatMul", "MatMulIntegerToFloat"}
 _PAGE = 65536
 _SPIKES = 32
@@ -53,7 +54,9 @@ class Graph:
         one, zero_point = np.array(1, np.float32), np.array(128, np.uint8)
         zero_points = self.op("Expand", zero_point, self.op("Shape", row_scale))
         small_rows = self.op("QuantizeLinear", rows, row_scale, zero_points, axis=0)
-        scale = np.maximum(np.abs(weight).max(axis=1) / 127, 1e-12)
+        # Without VNNI, x86 adds the products of two neighbouring weights in 16 bits, so their sum must fit in 8 too.
+        peaks = np.maximum(np.abs(weight).max(axis=1), np.abs(weight[:, ::2] + weight[:, 1::2]).max(axis=1))
+        scale = np.maximum(peaks / 127, 1e-12)
         small_weight = np.rint(weight.T / scale).astype(np.int8)
         product = self.op(
             "MatMulIntegerToFloat", small_rows, small_weight, one, scale, zero_point, np.array(0, np.int8)
@@ -96,7 +99,7 @@ class Graph:
 @contextmanager
 def new_graph(folder: Path) -> Iterator[Graph]:
     """Writes model.onnx and model.weights in the folder."""
-    with (folder / "model.weights").open("wb") as weights:
+    with (folder / WEIGHTS).open("wb") as weights:
         yield (graph := Graph(weights))
     (folder / "model.onnx").write_bytes(graph.serialized())
 

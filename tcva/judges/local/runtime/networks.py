@@ -12,7 +12,7 @@ import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
-from tcva.judges.local.runtime.graph import Array, integer_product
+from tcva.judges.local.runtime.graph import WEIGHTS, Array, integer_product
 
 # For Windows, and for programs that imported ONNX Runtime before this package could switch its telemetry off.
 onnxruntime.disable_telemetry_events()
@@ -42,16 +42,22 @@ def load_tokenizer(path: Path, max_tokens: int = _MAX_TOKENS) -> Tokenizer:
     return tokenizer
 
 
+def open_session(folder: Path, *, has_arena: bool = True) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False
+    options.enable_cpu_mem_arena = has_arena
+    options.log_severity_level = 3
+    # The weights that this package converts are scaled so that they cannot overflow.
+    if not (folder / WEIGHTS).exists() and _sums_overflow():
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+
+
 class Network:
     def __init__(self, folder: Path, max_tokens: int = _MAX_TOKENS) -> None:
         self.tokenizer = load_tokenizer(folder / "tokenizer.json", max_tokens)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False
-        options.log_severity_level = 3
-        if _sums_overflow():
-            options.add_session_config_entry("session.x64quantprecision", "1")
-        self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+        self._session = open_session(folder)
         self._inputs = [value.name for value in self._session.get_inputs()]
 
     def run(self, inputs: Mapping[str, Array]) -> Array:

@@ -85,6 +85,12 @@ class Quantity(NamedTuple):
         """In the first unit of its kind, so that three weeks equal 21 days."""
         return round(self.number * self.unit, 6)
 
+    def copies(self, other: "Quantity") -> bool:
+        """Whether the two have one number, and no units that differ, as "2 hours" and "2 days" have."""
+        if BARE in (self.kind, other.kind):
+            return self.number == other.number and not {self.kind, other.kind} & {DATE, CLOCK}
+        return (self.number, self.kind, self.unit) == (other.number, other.kind, other.unit)
+
 
 def read_quantities(text: str) -> Iterator[Quantity]:
     for found in _QUANTITY.finditer(text):

@@ -12,6 +12,11 @@ from tcva.sentences import split_sentences
 MAX_SENTENCES = 1000
 
 _CODE = re.compile(r"(```|~~~).*?(?:\1|\Z)", re.DOTALL)
+_SIGNATURE = re.compile(
+    r"""(?i:^[\w ]{0,20}\b(?:regards|wishes|sincerely|best|cheers|thanks|warmly),)[ \r]*+
+        (?P<name>(?:\n++(?:\**+(?:[A-Z][^\W\d]*+|team|support|at|from)[ ,&'*\r-]*+){1,6}){1,2})\s*+\Z""",
+    re.MULTILINE | re.VERBOSE,
+)
 _SOURCE = r"(?:passage|doc(?:ument)?|source|context|ref(?:erence)?|chunk|snippet|citation|kb)s?"
 _NUMBERED = rf"\b{_SOURCE}[ _-]?\#?\d\d?\b(?:(?:,|,?[ ]and|[ ]&)[ ]?(?:{_SOURCE}[ ]?)?\d\d?\b)*"
 _FILE = r"[\w/-]\.(?:pdf|md|txt|docx?|html?|pptx?|xlsx?|rst)\b"
@@ -40,15 +45,16 @@ class Statement(NamedTuple):
 
 
 def read_statements(answer: str, question: str) -> list[Statement]:
-    """Every sentence, list item and table row but code, titles and citations. Small talk is among them."""
+    """Every sentence, list item and table row but code, titles, citations and a signature."""
     passages = list(read_passages(answer))
     if len(passages) > MAX_SENTENCES:
         raise JudgeFailed("too_long", f"the local judge reads answers of up to {MAX_SENTENCES:,} sentences")
-    code = [block.span() for block in _CODE.finditer(answer)]
+    skipped = [block.span() for block in _CODE.finditer(answer)]
+    skipped += [found.span("name") for found in _SIGNATURE.finditer(answer)]
     statements: list[Statement] = []
     heading = ""
     for passage in passages:
-        if not passage.is_data and any(start <= passage.start < end for start, end in code):
+        if not passage.is_data and any(start <= passage.start < end for start, end in skipped):
             continue
         wording = Wording(passage.text if passage.is_data else _without_citations(passage.text))
         if not wording.tokens:

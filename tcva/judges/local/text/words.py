@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 
 import snowballstemmer
@@ -112,6 +113,10 @@ def stem(token: str) -> str:
 def is_content(token: str) -> bool:
     word = token.lower()
     return not (word in FUNCTION_WORDS or word in NEGATIONS or word in _STEERING or (len(word) == 1 and word.isalpha()))
+
+
+def content_words(text: str) -> Iterator[re.Match[str]]:
+    return (word for word in TOKEN.finditer(text) if is_content(word["token"]))
 
 
 class Wording:
