@@ -22,7 +22,7 @@ class Neurons(NamedTuple):
 
 
 def measure_neurons(model: Checker, losses: Iterable[Tensor]) -> dict[str, Neurons]:
-    """By layer. A neuron's importance is the squared change in each token's share of the loss, were it held at its mean."""
+    """By layer. A neuron's importance is the squared change in the loss, were it held at its mean."""
     seen: list[tuple[str, Tensor]] = []
     sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros(()))
     importances, counts = sums.copy(), defaultdict[str, int](int)

@@ -1,8 +1,8 @@
 """Measures whether a statement uses each word and number for what the evidence uses it for.
 
 "$12" may be in the evidence, but as another plan's price. The checker is bad at telling that from a true copy. So the
-words around each term of a statement are compared with those around the same term in the evidence, and with those around
-its rivals: other amounts, other dates, other names. The user's words are compared too, as they say which case is meant.
+words around each term of a statement are compared with those around the same term in the evidence, and with those
+around its rivals: other amounts, dates or names. The user's words are compared too, as they say which case is meant.
 """
 
 from collections.abc import Callable, Iterable, Sequence
