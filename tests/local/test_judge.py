@@ -61,6 +61,12 @@ def pairs_of(answer, evidence):
     return [writer.write(each) for each in read_statements(answer, "")]
 
 
+def test_a_model_that_comes_as_onnx_takes_fast_products_only_where_they_are_exact(monkeypatch):
+    chosen = Embedding(prepare(EMBEDDING)).embed("Padlocks are supplied.")
+    monkeypatch.setattr("tcva.judges.local.runtime.networks._sums_overflow", lambda: True)
+    assert list(Embedding(prepare(EMBEDDING)).embed("Padlocks are supplied.")) == list(chosen)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_products_in_8_bits_do_not_overflow(tmp_path, seed):
     """Without VNNI, large neighbouring weights of one sign would, beside large inputs."""
